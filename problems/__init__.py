@@ -1,0 +1,1 @@
+"""What is solved: data, kernels, formulations and the certificate. Knows no solver."""

@@ -1,0 +1,151 @@
+"""The certificate: the one judge of every answer, recomputed in float64 from the data.
+
+Every formulation minimises R(w) + Σ cᵢ ℓ(yᵢ fᵢ), with c = C·s. By Fenchel duality any α in the
+domain of ℓ's conjugate with Σ αᵢyᵢ = 0 gives a lower bound, Σ −cᵢ ℓ*(−αᵢ/cᵢ) − R*(Σ αᵢyᵢxᵢ). So
+the distance from a model's objective to that bound limits how much better any model can be.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from .arrays import ROUNDOFF, Array
+
+if TYPE_CHECKING:
+    from .base import Problem
+
+
+class Point(NamedTuple):
+    """What a solver proposes, in the caller's units. The judge completes what is missing."""
+
+    coef: Array | None = None
+    intercept: float | None = None
+    alpha: Array | None = None
+
+
+@dataclass(frozen=True)
+class Certificate:
+    """Bounds on the optimum, dual ≤ optimum ≤ primal, and the KKT residuals of their points."""
+
+    primal: float
+    dual: float
+    gap: float  # (primal − dual) / |primal|
+    primal_residual: float  # the worst constraint violation of the model as it was proposed
+    dual_residual: float  # how far w is from Σ αyx and α from its domain, against their sizes
+    complementarity: float  # the share of the gap due to α disagreeing with the margins
+    rounding: float  # an estimate of the rounding error in `gap`
+
+    @property
+    def bound(self) -> float:
+        """How far, relatively, the model can be from the optimum."""
+        bound = abs(self.gap) + self.rounding
+        return math.inf if math.isnan(bound) else bound
+
+    def proves(self, tol: float) -> bool:
+        return self.bound <= tol
+
+
+class Multipliers(NamedTuple):
+    """A feasible dual point, and any direction along which the objective falls for ever."""
+
+    alpha: Array
+    witness: Array | None = None
+
+
+class Image(NamedTuple):
+    """A model's w and the dual's v = Σ αyx, as the objectives see them, with rounding errors."""
+
+    coef: Array  # w; for a kernel, the coefficients of its expansion
+    scores: Array  # f(x) − offset − b on every row
+    offset: float
+    coef_norm2: float
+    dual_norm2: float
+    inner: float  # w·v
+    stationarity: float
+    score_error: float
+    norm2_error: float
+
+
+class Verdict(NamedTuple):
+    """A complete primal and dual point, and its certificate."""
+
+    coef: Array
+    intercept: float
+    alpha: Array
+    scores: Array  # of the model as proposed, without its intercept
+    margins: Array  # y f(x)
+    coef_norm2: float
+    interval: tuple[float, float] | None  # every best intercept for this w, where it was sought
+    witness: Array | None
+    certificate: Certificate
+
+
+def judge(problem: "Problem", point: Point, *, adjust: bool = True) -> Verdict:
+    """Certify a point. With `adjust`, the model may be rescaled if that lowers its objective."""
+    data = problem.data
+    alpha, witness = problem.feasible_multipliers(point)
+    image = problem.space.image(point.coef, alpha, problem.penalised)
+
+    interval = None
+    if not data.fit_intercept:
+        b = 0.0
+    elif point.intercept is None:
+        low, high = problem.best_intercepts(image.scores)
+        interval, b = (low - image.offset, high - image.offset), (low + high) / 2 - image.offset
+    else:
+        b = point.intercept
+    margins = image.scores + (b + image.offset)
+    margins *= data.y
+    error = image.score_error + ROUNDOFF * abs(b)
+    violation = problem.violation(margins)
+
+    scale = problem.rescaling(margins, alpha, image.coef_norm2, error, adjust)
+    if scale != 1:
+        margins *= scale
+        interval = interval and (scale * interval[0], scale * interval[1])
+    norm2 = scale**2 * image.coef_norm2
+
+    loss, gain = problem.loss(margins), problem.dual_gain(alpha)
+    primal = problem.penalty(norm2) + loss
+    dual = gain - problem.penalty_conjugate(image)
+    # Errors in different rows are independent, so they add in squares.
+    rounding = problem.sensitivity(margins, alpha, error) * error + image.norm2_error
+    rounding += 8 * ROUNDOFF * (abs(primal) + abs(gain))
+    size = problem.gap_scale(primal, separated=witness is not None)
+    feasible = math.isfinite(primal) and size > 0
+
+    certificate = Certificate(
+        primal=primal,
+        dual=dual,
+        gap=(primal - dual) / size if feasible else math.inf,
+        primal_residual=violation,
+        dual_residual=max(image.stationarity, _moved(point.alpha, alpha)),
+        complementarity=abs(loss - gain + float(alpha @ margins)) / size if feasible else math.inf,
+        rounding=rounding / size if feasible else 0.0,
+    )
+    coef, b = scale * image.coef, scale * b
+    return Verdict(coef, b, alpha, image.scores, margins, norm2, interval, witness, certificate)
+
+
+def balanced(alpha: Array, upper: Array, y: Array, fit_intercept: bool) -> Array:
+    """Clip α to [0, upper], then restore Σ αy = 0 by scaling the heavier class down."""
+    alpha = np.minimum(alpha, upper)
+    np.maximum(alpha, 0, out=alpha)
+    if fit_intercept:
+        excess, both = float(alpha @ y), float(alpha.sum())
+        if abs(excess) > 4 * ROUNDOFF * both:
+            cut = abs(excess) / (both + abs(excess))  # half of the heavier class's loss
+            factor = y * -math.copysign(cut, excess)
+            factor -= cut
+            factor += 1
+            alpha *= np.maximum(factor, 0, out=factor)
+    return alpha
+
+
+def _moved(proposed: Array | None, feasible: Array) -> float:
+    if proposed is None:
+        return 0.0
+    change, size = proposed - feasible, float(proposed @ proposed)
+    return math.sqrt(float(change @ change) / size) if size > 0 else 0.0

@@ -1,0 +1,92 @@
+"""Compiled access to single rows, so that each kernel is written once for dense and CSR data."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numba import types
+from numba.extending import overload
+
+from .arrays import Array, Matrix, is_dense
+from .jit import IN_ORDER, REORDER, compiled
+
+Packed = Any  # a 2-D array, or the (values, columns, row starts) of a CSR matrix
+
+
+def pack(matrix: Matrix) -> Packed:
+    if is_dense(matrix):
+        return matrix
+    # Unsigned indices spare Numba its test for negative ones, which halves the time.
+    unsigned = f"u{matrix.indices.itemsize}"
+    return matrix.data, matrix.indices.view(unsigned), matrix.indptr.view(unsigned)
+
+
+def _by_layout(on_dense: Callable[..., Any], on_sparse: Callable[..., Any]) -> Callable[..., Any]:
+    """A function for compiled code that picks its body from the type of its first argument."""
+
+    def function(*arguments: Any) -> Any:
+        raise TypeError("Only compiled code can call this.")
+
+    # Vectorised sparse sums would use gather instructions, which take twice as long.
+    overload(function, {"fastmath": REORDER}, strict=False)(
+        lambda X, i, j: on_dense if isinstance(X, types.Array) else None
+    )
+    overload(function, {"fastmath": IN_ORDER}, strict=False)(
+        lambda X, i, j: None if isinstance(X, types.Array) else on_sparse
+    )
+    return function
+
+
+# Row i is stored at positions span(X, i, 0) to span(X, i, 1).
+span = _by_layout(lambda X, i, j: np.uint64(j * X.shape[1]), lambda X, i, j: np.uint64(X[2][i + j]))
+column = _by_layout(lambda X, i, j: j, lambda X, i, j: X[1][j])
+value = _by_layout(lambda X, i, j: X[i, j], lambda X, i, j: X[0][j])
+
+
+def _dot(X: Packed, i: int, w: Array) -> float:
+    total = 0.0
+    for k in range(span(X, i, 0), span(X, i, 1)):
+        total += value(X, i, k) * w[column(X, i, k)]
+    return total
+
+
+row_dot = _by_layout(_dot, _dot)
+
+
+@compiled
+def row_add(X: Packed, i: int, factor: float, out: Array) -> None:
+    for k in range(span(X, i, 0), span(X, i, 1)):
+        out[column(X, i, k)] += factor * value(X, i, k)
+
+
+@compiled
+def row_outer(X: Packed, i: int, factor: float, out: Array) -> None:
+    """Add factor·zzᵀ, with z = (xᵢ, 1), to the lower triangle of `out`."""
+    start, last = span(X, i, 0), len(out) - 1
+    for k in range(start, span(X, i, 1)):
+        j, scaled = column(X, i, k), factor * value(X, i, k)
+        for other in range(start, k + np.uint64(1)):
+            out[j, column(X, i, other)] += scaled * value(X, i, other)
+        out[last, j] += scaled
+    out[last, last] += factor
+
+
+@compiled
+def lower_gram(X: Packed, weights: Array, width: int) -> Array:
+    out = np.zeros((width + 1, width + 1))
+    for i in range(len(weights)):
+        if weights[i] != 0:
+            row_outer(X, i, weights[i], out)
+    return out
+
+
+@compiled
+def times_columns(X: Packed, right: Array, out: Array) -> None:
+    """out = X @ right, for a C-ordered `right`."""
+    for i in range(out.shape[0]):
+        for j in range(out.shape[1]):
+            out[i, j] = 0
+        for k in range(span(X, i, 0), span(X, i, 1)):
+            source, factor = column(X, i, k), value(X, i, k)
+            for j in range(out.shape[1]):
+                out[i, j] += factor * right[source, j]

@@ -1,0 +1,147 @@
+"""A validated training set, and the statistics of its columns."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from . import inputs
+from .arrays import Array, Matrix, dense, is_dense
+from .rows import BLOCK_ENTRIES, Rows, rows_of, total
+from .threads import using_threads
+
+_FAR_OFFSET = 100  # a mean this many spreads from zero costs the Gram matrix four digits
+_LARGEST = 1e150  # squares must not overflow
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The rows that solvers see, X − origin, with each column's mean and root mean square.
+
+    The origin is zero except in columns far from zero, such as timestamps. An intercept absorbs
+    that shift exactly, so it changes no objective.
+    """
+
+    rows: Rows
+    origin: Array
+    mean: Array
+    size: Array
+
+    @classmethod
+    def of(cls, X: Matrix, may_shift: bool) -> "Columns":
+        rows = rows_of(X)
+        origin = np.zeros(rows.d)
+        mean, square = _moments(rows)
+        far = np.abs(mean) * (1 + 0.5 / _FAR_OFFSET**2) > (size := np.sqrt(square))
+        if may_shift and far.any() and size.max() < _LARGEST:
+            if rows.sparse:
+                far &= np.bincount(X.indices, minlength=rows.d) == rows.n
+            # The first row, unlike the mean, leaves a constant column exactly zero.
+            origin[far] = dense(rows.take(np.arange(1)))[0, far]
+            rows = rows.shifted(origin)
+            mean, square = _moments(rows)
+        return cls(rows, origin, mean, np.sqrt(square))
+
+    @property
+    def spread(self) -> Array:
+        return np.asarray(np.sqrt(np.maximum(self.size**2 - self.mean**2, 0)))
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    X: Matrix
+    columns: Columns
+    y: Array  # −1 or +1 for two classes
+    weights: Array
+    fit_intercept: bool
+    classes: Array | None = None
+    names: inputs.Names = None
+
+    @classmethod
+    def read(
+        cls, X: Any, y: Any, sample_weight: Any, class_weight: Any, fit_intercept: bool
+    ) -> "Dataset":
+        """Two classes, of which the later in sorted order is positive."""
+        matrix, names = inputs.read_matrix(X)
+        classes, codes = inputs.read_labels(y, matrix.shape[0])
+        if len(classes) > 2:
+            raise ValueError(
+                f"y has {len(classes)} classes, starting {classes[:4].tolist()}, but this problem "
+                "takes two. Set one class against the rest, as in y == label."
+            )
+        weights = inputs.read_weights(sample_weight, len(codes))
+        if sample_weight is not None or class_weight is not None:
+            weights = inputs.weigh_classes(weights, class_weight, classes, codes)
+        columns = checked_columns(matrix, names, fit_intercept)
+        return cls(matrix, columns, 2.0 * codes - 1.0, weights, bool(fit_intercept), classes, names)
+
+    @property
+    def rows(self) -> Rows:
+        return self.columns.rows
+
+    @property
+    def n(self) -> int:
+        return self.rows.n
+
+    @property
+    def d(self) -> int:
+        return self.rows.d
+
+    def to_local(self, coef: Array, intercept: float) -> Array:
+        """θ = (w, b), with b measured for `rows`, from the caller's model."""
+        return np.concatenate([coef, [intercept + self.columns.origin @ coef]])
+
+    def from_local(self, theta: Array) -> tuple[Array, float]:
+        return theta[:-1], float(theta[-1] - self.columns.origin @ theta[:-1])
+
+    def margins(self, theta: Array) -> Array:
+        margins = self.rows.times(theta[:-1])
+        margins += theta[-1]
+        margins *= self.y
+        return margins
+
+    def part(self, X: Matrix, y: Array, weights: Array) -> "Dataset":
+        """Rows that were drawn from `rows`, and so keep its statistics."""
+        columns = Columns(rows_of(X), np.zeros(self.d), self.columns.mean, self.columns.size)
+        return Dataset(X, columns, y, weights, self.fit_intercept)
+
+    def with_columns(self, X: Matrix) -> "Dataset":
+        """The same rows in other coordinates."""
+        return Dataset(
+            X, Columns.of(X, self.fit_intercept), self.y, self.weights, self.fit_intercept
+        )
+
+
+def checked_columns(X: Matrix, names: inputs.Names, fit_intercept: bool) -> Columns:
+    """Refuses non-finite values, which the columns' sums reveal at no further cost."""
+    columns = Columns.of(X, inputs.flag("fit_intercept", fit_intercept))
+    if not columns.size.max() < _LARGEST:
+        inputs.refuse_non_finite(X, names)
+        raise ValueError(
+            f"X {inputs.column_label(names, int(columns.size.argmax()))} has values beyond "
+            f"{_LARGEST:.0e}, whose squares overflow. Rescale it."
+        )
+    return columns
+
+
+def _moments(rows: Rows) -> Array:
+    """Each column's mean and mean square."""
+    if rows.entries <= BLOCK_ENTRIES // 16:
+        with np.errstate(all="ignore"):
+            return total(rows.map(_sums)) / rows.n
+    with using_threads():
+        return total(rows.map(_sums)) / rows.n
+
+
+def _sums(block: Matrix) -> Array:
+    n, d = block.shape
+    if not is_dense(block):
+        squares = type(block)((block.data**2, block.indices, block.indptr), block.shape)
+        return np.array([block.T @ np.ones(n), squares.T @ np.ones(n)])
+    squares = np.zeros(d)
+    rest = block
+    if d < 64 < n // 16 and block.flags.c_contiguous:
+        # NumPy pays for each row, so narrow rows are laid side by side.
+        wide, rest = block[: n - n % 64].reshape(-1, 64 * d), block[n - n % 64 :]
+        squares = np.einsum("ij,ij->j", wide, wide).reshape(64, d).sum(axis=0)
+    return np.array([np.ones(n) @ block, squares + np.einsum("ij,ij->j", rest, rest)])

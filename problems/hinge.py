@@ -1,0 +1,207 @@
+"""What the support vector machines share: the hinge loss, whose C = ∞ limit is the hard margin."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .arrays import Array
+from .base import InfeasibleError, Problem, Program
+from .certificate import Point, Verdict
+
+
+class HingeProblem(Problem):
+    """½‖w‖² + Σ cᵢ max(0, 1 − yᵢfᵢ), whose dual is Σα − ½‖Σ αyx‖² over 0 ≤ α ≤ c."""
+
+    differentiable = False
+    screenable = True
+
+    @property
+    def hard(self) -> bool:
+        return self.C == math.inf
+
+    def _row_costs(self, weights: Array) -> Array:
+        return np.where(weights > 0, np.inf, 0.0) if self.hard else self.C * weights
+
+    def loss(self, margins: Array) -> float:
+        if self.hard:
+            return 0.0 if self.violation(margins) == 0 else math.inf
+        return float(self.cost @ np.maximum(1 - margins, 0))
+
+    def dual_gain(self, alpha: Array) -> float:
+        return float(alpha.sum())
+
+    def slopes(self, margins: Array, rows: Array | slice, width: float) -> Array:
+        share = np.clip(0.5 + (1 - margins) / width, 0, 1) if width else margins < 1
+        return np.asarray(self.cost[rows] * share)
+
+    def violation(self, margins: Array) -> float:
+        return max(1 - _least(margins, self.cost > 0), 0.0) if self.hard else 0.0
+
+    def best_intercepts(self, scores: Array) -> tuple[float, float]:
+        """Row i has a kink at b = yᵢ − scoreᵢ, and each kink raises the slope by its weight.
+
+        The slope starts at minus the positive class's weight, so it is zero at that quantile.
+        """
+        y, weights = self.data.y, self.data.weights
+        kinks = y - scores
+        if self.hard:  # the b that equalises the two classes' least margins
+            live = weights > 0
+            middle = (_least(kinks, live & (y < 0)) - _least(-kinks, live & (y > 0))) / 2
+            return middle, middle
+        if weights.min() == weights.max():
+            rank = np.count_nonzero(y > 0)
+            kinks.partition(rank)
+            return float(kinks[:rank].max()), float(kinks[rank])
+        order = np.flatnonzero(weights)
+        order = order[np.argsort(kinks[order])]
+        climbed, positive = np.cumsum(weights[order]), weights @ (y > 0)
+        ends = np.searchsorted(climbed, [positive * (1 - 1e-13), positive * (1 + 1e-13)])
+        low, high = kinks[order[np.minimum(ends, len(order) - 1)]]
+        return float(low), float(high)
+
+    def rescaling(
+        self, margins: Array, alpha: Array, norm2: float, error: float, adjust: bool
+    ) -> float:
+        """Lift the least margin to 1, beyond doubt.
+
+        That makes a hard margin feasible. It also serves a soft margin with no row at its bound,
+        where a large C would multiply the last digits' shortfall.
+        """
+        if not self.hard and (not adjust or norm2 < 0.99 * alpha.sum()):
+            return 1.0  # at an optimum, ‖w‖² = Σα − Σ cξ
+        least = _least(margins, self.cost > 0) - 4 * error
+        if not least > 0:
+            return 1.0
+        scale = (1 + 1e-15) / least
+        if self.hard:
+            return scale if adjust or least + 4 * error < 1 else 1.0
+        return scale if (scale**2 - 1) * norm2 / 2 < self.loss(margins - 4 * error) else 1.0
+
+    def sensitivity(self, margins: Array, alpha: Array, error: float) -> float:
+        slopes = alpha if self.hard else np.maximum(alpha, self.cost * (margins < 1 + error))
+        return float(np.sqrt(slopes @ slopes))
+
+    def refuse_if_infeasible(self, hint: Array) -> None:
+        witness = self.space.contradiction(hint) if self.hard else None
+        if witness is not None:
+            rows = np.flatnonzero(witness)
+            listed = ", ".join(map(str, rows[:8])) + (", ..." if len(rows) > 8 else "")
+            through = "" if self.data.fit_intercept else " through the origin"
+            raise InfeasibleError(
+                f"The classes overlap: no hyperplane{through} separates rows {listed}, so a hard "
+                "margin does not exist. Allow violations with a finite C, as in "
+                "SoftMarginSVM(X, y, C=1.0). The error's `witness` holds the row weights that "
+                "prove it.",
+                witness,
+            )
+
+    def with_best_intercept(self, point: Point) -> Point:
+        return point._replace(intercept=None)
+
+    def details(self, verdict: Verdict) -> dict[str, Any]:
+        interval = verdict.interval
+        if interval is None and self.data.fit_intercept:
+            scores = verdict.margins * self.data.y - verdict.intercept
+            interval = self.best_intercepts(scores)
+        return {
+            "slack": None if self.hard else np.maximum(1 - verdict.margins, 0),
+            "support": np.flatnonzero(verdict.alpha > 0),
+            "margin": verdict.coef_norm2**-0.5 if verdict.coef_norm2 else math.inf,
+            "intercept_interval": interval,
+        }
+
+    def without_strays(self, verdict: Verdict) -> Point:
+        """Zero the multipliers of rows that lie clearly outside the margin."""
+        alpha = verdict.alpha
+        stray = verdict.margins - 1 > np.maximum(1e-7, alpha / max(alpha.max(), 1e-300))
+        return self.point_of(verdict)._replace(alpha=alpha * ~stray)
+
+    def restricted(self, working: Array, inside: Array) -> "Restriction":
+        """The problem on the working rows alone.
+
+        Other rows are taken to be outside the margin and dropped, or `inside` it and merged into
+        their class's mean. By Jensen's inequality that can only lower the objective, and it
+        changes nothing where the guess is right.
+        """
+        y, weights, index = self.data.y, self.data.weights, np.flatnonzero(working)
+        shares = np.empty((2, len(y)))
+        np.multiply(weights, inside & ~working, out=shares[0])
+        np.multiply(shares[0], y > 0, out=shares[1])
+        shares[0] -= shares[1]
+        totals, labels = shares.sum(axis=1), np.array([-1.0, 1.0])
+        if not totals.all():
+            shares, labels, totals = shares[totals > 0], labels[totals > 0], totals[totals > 0]
+        shares *= 1 / totals[:, None]
+        space = self.space.reduced(
+            index, shares, np.append(y[index], labels), np.append(weights[index], totals)
+        )
+        return Restriction(self, self.on(space), index, shares)
+
+    # The quadratic programs. Slack is explicit: CVXPY's `pos` makes HiGHS return a wrong answer.
+
+    def hard_margin_program(self) -> Program:
+        import cvxpy as cp
+
+        w, read, margins = self._affine_model()
+        live = self.cost > 0
+        separated = (margins if live.all() else margins[live]) >= 1
+
+        def read_point() -> Point:
+            alpha = np.zeros(self.data.n)
+            alpha[live] = separated.dual_value
+            return read(alpha)
+
+        return Program(cp.Problem(cp.Minimize(cp.sum_squares(w) / 2), [separated]), read_point)
+
+    def soft_margin_program(self) -> Program:
+        import cvxpy as cp
+
+        w, read, margins = self._affine_model()
+        xi = cp.Variable(self.data.n, name="xi")
+        margin = margins >= 1 - xi
+        objective = cp.Minimize(cp.sum_squares(w) / 2 + self.cost @ xi)
+        return Program(cp.Problem(objective, [margin, xi >= 0]), lambda: read(margin.dual_value))
+
+    def primal_program(self) -> Program:
+        return self.hard_margin_program() if self.hard else self.soft_margin_program()
+
+    def dual_program(self) -> Program:
+        import cvxpy as cp
+
+        alpha = cp.Variable(self.data.n, name="alpha")
+        objective = cp.sum(alpha) - self.space.squared_norm(cp.multiply(self.data.y, alpha)) / 2
+        bounded = np.isfinite(self.cost)
+        box = [alpha >= 0] + ([alpha[bounded] <= self.cost[bounded]] if bounded.any() else [])
+        problem = cp.Problem(cp.Maximize(objective), box + self._balance(alpha))
+        return Program(problem, lambda: Point(alpha=alpha.value))
+
+
+class Restriction(NamedTuple):
+    """A problem on chosen rows and class means, with the maps between its points and the whole's."""
+
+    whole: HingeProblem
+    small: HingeProblem
+    index: Array
+    shares: Array  # each row's share in each merged row
+
+    def lift(self, point: Point) -> Point:
+        assert point.alpha is not None and point.intercept is not None
+        alpha = point.alpha[len(self.index) :] @ self.shares
+        alpha[self.index] = point.alpha[: len(self.index)]
+        if point.coef is None:
+            return point._replace(alpha=alpha)
+        return Point(*self.whole.data.from_local(np.append(point.coef, point.intercept)), alpha)
+
+    def lower(self, point: Point) -> Point:
+        alpha = point.alpha
+        if alpha is not None:
+            alpha = np.append(alpha[self.index], self.small.cost[len(self.index) :])
+        if point.coef is None:
+            return point._replace(alpha=alpha)
+        theta = self.whole.data.to_local(point.coef, point.intercept or 0.0)
+        return Point(point.coef, theta[-1], alpha)
+
+
+def _least(values: Array, among: Array) -> float:
+    return float(values.min() if among.all() else values[among].min())

@@ -1,0 +1,29 @@
+"""The Numba set-up that all compiled code shares. Importing this loads Numba."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Sums may be reordered, which vectorises them. NaN and infinity keep their meaning.
+REORDER = {"contract", "nsz", "reassoc"}
+IN_ORDER = {"contract"}
+
+
+def _compile(function: Function, fastmath: set[str]) -> Function:
+    options = {"nogil": True, "error_model": "numpy", "fastmath": fastmath}
+    try:
+        return cast(Function, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # neither the install nor the user's cache folder can be written
+        return cast(Function, numba.njit(**options)(function))
+
+
+def compiled(function: Function) -> Function:
+    return _compile(function, REORDER)
+
+
+def compiled_in_order(function: Function) -> Function:
+    """For arithmetic whose accuracy depends on the order in which it is written."""
+    return _compile(function, IN_ORDER)

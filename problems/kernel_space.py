@@ -1,0 +1,210 @@
+"""A kernel's feature space. Products go tile by tile, so no n x n matrix is needed."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from .arrays import ROUNDOFF, Array, Matrix
+from .certificate import Image, Point
+from .data import Dataset
+from .kernels import Kernel, Points, Precomputed
+from .model import LinearModel, Model
+from .rows import join
+from .separation import overlap_witness, repeated_contradiction
+from .space import Space
+from .threads import parallel_map
+
+Result = TypeVar("Result")
+
+MOST_DENSE_ROWS = 10_000  # the largest n for which the whole kernel matrix is ever formed
+_MOST_FACTOR_ENTRIES = 3e7
+
+
+def tile_side(points: Points) -> int:
+    """Small tiles stay in cache. Large ones spread the cost of packing wide or sparse rows."""
+    return 256 if points.work < 100 and isinstance(points.coordinates, np.ndarray) else 512
+
+
+def cuts(n: int, size: int) -> list[slice]:
+    count = -(-n // size)
+    return [slice(n * k // count, n * (k + 1) // count) for k in range(count)]
+
+
+def map_tiles(kernel: Kernel, task: Callable[[Any], Result], items: Sequence[Any]) -> list[Result]:
+    return parallel_map(task, items) if kernel.threaded else [task(item) for item in items]
+
+
+def kernel_times(kernel: Kernel, rows: Points, columns: Points, beta: Array) -> Array:
+    """K[rows, columns] @ β, summed in float64."""
+    if not len(rows):
+        return np.zeros(0)
+    side = tile_side(rows)
+    beta = beta.astype(rows.offsets.dtype, copy=False)
+    across = [(columns[cut], beta[cut]) for cut in cuts(len(columns), side)]
+
+    def strip(cut: slice) -> Array:
+        part = rows[cut]
+        out = np.zeros(len(part))
+        for others, weights in across:
+            out += kernel.tile(part, others) @ weights
+        return out
+
+    height = side * max(1, min(side // max(len(columns), 1), 8))
+    return join(map_tiles(kernel, strip, cuts(len(rows), height)))
+
+
+def _symmetric_times(kernel: Kernel, points: Points, beta: Array) -> Array:
+    """K @ β, using each tile above the diagonal for its mirror image too."""
+    out = np.zeros(len(points))
+    parts = [(cut, points[cut]) for cut in cuts(len(points), tile_side(points))]
+
+    def strip(position: int) -> Array:
+        own, part = parts[position]
+        sums = np.zeros(len(points))
+        for cut, others in parts[position:]:
+            tile = kernel.tile(part, others)
+            sums[own] += tile @ beta[cut]
+            if cut is not own:
+                sums[cut] += beta[own] @ tile
+        return sums
+
+    for batch in cuts(len(parts), 32):  # bounds the partial sums held at once
+        out += sum(map_tiles(kernel, strip, range(len(parts))[batch]))
+    return out
+
+
+def kernel_block(kernel: Kernel, rows: Points, columns: Points) -> Array:
+    """K[rows, columns] as one array."""
+    side = tile_side(rows)
+    if len(rows) <= side // 2 and len(columns) <= side:
+        return kernel.tile(rows, columns)
+    out = np.empty((len(rows), len(columns)), rows.offsets.dtype)
+    across = [(cut, columns[cut]) for cut in cuts(len(columns), side)]
+
+    def strip(down: slice) -> None:
+        part = rows[down]
+        for cut, others in across:
+            out[down, cut] = kernel.tile(part, others)
+
+    map_tiles(kernel, strip, cuts(len(rows), side))
+    return out
+
+
+@dataclass(frozen=True, eq=False)
+class KernelModel(Model):
+    """f(x) = Σ βᵢ k(xᵢ, x) + b over the support vectors."""
+
+    kernel: Kernel
+    support: Array
+    vectors: Matrix
+    beta: Array
+    intercept: float
+
+    def decide(self, X: Matrix) -> Array:
+        rows, support = self.kernel.embed(X), self.kernel.embed(self.vectors)
+        scores = kernel_times(self.kernel, rows, support, self.beta)
+        return np.asarray(scores + self.intercept + 0 * rows.offsets)  # keeps infinities visible
+
+    def expansion(self, n: int) -> Array:
+        return np.bincount(self.support, self.beta, n)
+
+
+class KernelSpace(Space):
+    def __init__(self, data: Dataset, kernel: Kernel, points: Points) -> None:
+        self.data, self.kernel, self.points = data, kernel, points
+
+    @cached_property
+    def diagonal(self) -> Array:
+        return self.kernel.diagonal(self.points)
+
+    def times(self, beta: Array) -> Array:
+        support = beta != 0
+        chosen, weights = self.points[support], beta[support]
+        scores = np.empty(len(beta))
+        scores[support] = _symmetric_times(self.kernel, chosen, weights)
+        scores[~support] = kernel_times(self.kernel, self.points[~support], chosen, weights)
+        return scores
+
+    def image(self, coef: Array | None, alpha: Array, penalised: bool) -> Image:
+        beta = alpha * self.data.y
+        scores = self.times(beta)
+        norm2 = max(float(beta @ scores), 0.0)
+        # |Kᵢⱼ| ≤ √(KᵢᵢKⱼⱼ) gives the size of the terms in each score.
+        root = np.sqrt(np.abs(self.diagonal))
+        error = ROUNDOFF * self.kernel.amplification(self.points) * float(alpha @ root)
+        spread = math.sqrt(float(alpha**2 @ root**2))
+        typical = spread / math.sqrt(float(alpha @ alpha)) if spread else 0.0
+        return Image(beta, scores, 0.0, norm2, norm2, norm2, 0.0, error * typical, error * spread)
+
+    def margins(self, point: Point) -> Array:
+        assert point.alpha is not None
+        y = self.data.y
+        return np.asarray(y * (self.times(point.alpha * y) + (point.intercept or 0.0)))
+
+    def model(self, coef: Array, intercept: float) -> Model:
+        if isinstance(self.kernel, Precomputed):  # new rows arrive as kernel values
+            return LinearModel(coef, intercept)
+        support = np.flatnonzero(coef)
+        return KernelModel(self.kernel, support, self.data.X[support], coef[support], intercept)
+
+    def gram(self, index: Array | None) -> Array:
+        chosen = self.points if index is None else self.points[index]
+        if len(chosen) > MOST_DENSE_ROWS:
+            raise ValueError(
+                f"This needs the whole {len(chosen):,} x {len(chosen):,} kernel matrix "
+                f"({8e-9 * len(chosen) ** 2:,.1f} GB), and the limit is {MOST_DENSE_ROWS:,} rows. "
+                'Use solver="native", which never forms it.'
+            )
+        return kernel_block(self.kernel, chosen, chosen)
+
+    def low_rank(self, most: int) -> Array | None:
+        """L with LLᵀ = K to rounding, by pivoted Cholesky, unless it needs over `most` columns."""
+        n = self.data.n
+        most = min(most, n)
+        factor, left = np.empty((most, n)), self.diagonal.copy()
+        floor = 16 * ROUNDOFF * np.abs(self.diagonal)
+        for rank in range(most + 1):
+            open_rows = left > floor * (1 + rank)
+            if not open_rows.any():
+                return np.ascontiguousarray(factor[:rank].T) if rank else np.zeros((n, 1))
+            if rank == most:
+                break
+            pivot = int(np.argmax(left * open_rows))
+            column = self.kernel.tile(self.points, self.points[pivot : pivot + 1])[:, 0]
+            factor[rank] = (column - factor[:rank, pivot] @ factor[:rank]) / math.sqrt(left[pivot])
+            left -= factor[rank] ** 2
+            left[pivot] = 0
+        return None
+
+    def features(self) -> Matrix:
+        from scipy.linalg import lapack
+
+        factor, order, rank, _ = lapack.dpstrf(self.gram(None), lower=True)
+        return np.tril(factor)[np.argsort(order), : max(rank, 1)]
+
+    def squared_norm(self, beta: Any) -> Any:
+        import cvxpy as cp
+
+        K = self.gram(None)
+        return cp.quad_form(beta, cp.psd_wrap((K + K.T) / 2))  # checked when the problem was made
+
+    def reduced(self, index: Array, mixtures: Array, y: Array, weights: Array) -> Space:
+        pulls = np.array([self.times(mixture) for mixture in mixtures]).reshape(mixtures.shape)
+        side = pulls[:, index]
+        gram = np.block([[self.gram(index), side.T], [side, pulls @ mixtures.T]])
+        kernel = Precomputed(gram)
+        data = replace(self.data, y=y, weights=weights).with_columns(gram)
+        return KernelSpace(data, kernel, kernel.embed(gram))
+
+    def contradiction(self, hint: Array) -> Array | None:
+        repeated = repeated_contradiction(self.data)
+        if repeated is not None or self.kernel.strictly_positive:
+            return repeated
+        factor = self.low_rank(min(int(_MOST_FACTOR_ENTRIES / self.data.n), 1500))
+        if factor is None:
+            return None
+        return overlap_witness(self.data.with_columns(factor), hint)

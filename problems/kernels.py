@@ -1,0 +1,239 @@
+"""Kernel functions, evaluated a tile at a time. Parameters mean what they do in scikit-learn."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from .arrays import Array, Matrix, dense, is_dense, squared_row_norms
+
+_DENSE_TILE_COLUMNS = 4096  # up to this width, one side of a sparse tile is made dense
+_COMPILED_TILE = 1 << 14  # smaller tiles use NumPy, so small problems never load Numba
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    """Rows in the coordinates that a kernel works in, with −½‖x‖² for each."""
+
+    coordinates: Matrix
+    offsets: Array
+
+    def __len__(self) -> int:
+        return len(self.offsets)
+
+    def __getitem__(self, which: slice | Array) -> "Points":
+        return Points(self.coordinates[which], self.offsets[which])
+
+    def astype(self, precision: type[Any]) -> "Points":
+        return Points(
+            self.coordinates.astype(precision, copy=False),
+            self.offsets.astype(precision, copy=False),
+        )
+
+    @property
+    def work(self) -> float:
+        """Multiplications in one inner product."""
+        stored: int = self.coordinates.size
+        return stored / max(len(self), 1) * (1 if is_dense(self.coordinates) else 4)
+
+
+class Kernel(ABC):
+    name: str
+    known_psd = True
+    strictly_positive = False  # whether distinct rows can always be separated
+    threaded = True
+
+    def embed(self, X: Matrix) -> Points:
+        return _points(X, 1.0)
+
+    @abstractmethod
+    def tile(self, a: Points, b: Points) -> Array:
+        """The kernel between each of `a` and each of `b`, as a new C-ordered array."""
+
+    def diagonal(self, points: Points) -> Array:
+        parts = [points[start : start + 64] for start in range(0, len(points), 64)]
+        return np.concatenate([self.tile(part, part).diagonal() for part in parts])
+
+    def amplification(self, points: Points) -> float:
+        """A typical entry's rounding error, in roundoffs of √(KᵢᵢKⱼⱼ)."""
+        return 1.0
+
+    def fits_single(self, points: Points) -> bool:
+        """Whether float32 tiles are good enough to iterate with."""
+        return False
+
+
+@dataclass(frozen=True, eq=False)
+class RBF(Kernel):
+    """exp(−γ‖x − z‖²), from one matrix product: ‖x − z‖² = ‖x‖² + ‖z‖² − 2x·z.
+
+    That cancels for rows far from the origin, so rows are centred. Where they are still far
+    apart, `direct` takes differences instead.
+    """
+
+    gamma: float
+    centre: Array
+    direct: bool = False
+    name = "rbf"
+    strictly_positive = True
+
+    def embed(self, X: Matrix) -> Points:
+        if is_dense(X):
+            X = X - self.centre
+        elif self.centre.any():
+            X = X - sp.csr_array(np.ones((X.shape[0], 1))) @ sp.csr_array(self.centre[None])
+        return _points(X, 1.0 if self.direct else np.sqrt(2 * self.gamma))
+
+    def suited_to(self, X: Matrix) -> tuple["RBF", Points]:
+        points = self.embed(X)
+        if points.offsets.min() > -1e4 or X.shape[1] > _DENSE_TILE_COLUMNS:
+            return self, points
+        kernel = replace(self, direct=True)
+        return kernel, kernel.embed(X)
+
+    def tile(self, a: Points, b: Points) -> Array:
+        if self.direct:
+            return _decay(a, b, self.gamma, "sqeuclidean")
+        return _exp_of_sums(_inner(a, b), a.offsets, b.offsets)
+
+    def diagonal(self, points: Points) -> Array:
+        return np.ones(len(points))
+
+    def amplification(self, points: Points) -> float:
+        return 1.0 if self.direct else 1 - 2 * float(points.offsets.mean())
+
+    def fits_single(self, points: Points) -> bool:
+        return not self.direct and self.amplification(points) < 100
+
+
+@dataclass(frozen=True)
+class Laplacian(Kernel):
+    gamma: float
+    name = "laplacian"
+    strictly_positive = True
+
+    def tile(self, a: Points, b: Points) -> Array:
+        return _decay(a, b, self.gamma, "cityblock")
+
+    def diagonal(self, points: Points) -> Array:
+        return np.ones(len(points))
+
+
+@dataclass(frozen=True)
+class Polynomial(Kernel):
+    gamma: float
+    degree: int
+    coef0: float
+    name = "poly"
+
+    @property
+    def known_psd(self) -> bool:  # type: ignore[override]
+        return self.coef0 >= 0
+
+    def _of(self, inner: Array) -> Array:
+        inner *= self.gamma
+        inner += self.coef0
+        out = np.ones_like(inner)
+        for bit in f"{self.degree:b}":  # by squaring, as `pow` is slow
+            out *= out
+            if bit == "1":
+                out *= inner
+        return out
+
+    def tile(self, a: Points, b: Points) -> Array:
+        return self._of(_inner(a, b))
+
+    def diagonal(self, points: Points) -> Array:
+        return self._of(-2 * points.offsets)
+
+
+@dataclass(frozen=True)
+class Sigmoid(Kernel):
+    gamma: float
+    coef0: float
+    name = "sigmoid"
+    known_psd = False
+
+    def tile(self, a: Points, b: Points) -> Array:
+        return np.tanh(self.gamma * _inner(a, b) + self.coef0)
+
+
+@dataclass(frozen=True)
+class Custom(Kernel):
+    function: Callable[[Any, Any], Any]
+    name = "callable"
+    known_psd = False
+    threaded = False  # the caller's function need not be safe to run twice at once
+
+    def tile(self, a: Points, b: Points) -> Array:
+        values = self.function(a.coordinates, b.coordinates)
+        out = np.array(dense(values) if hasattr(values, "toarray") else values, float, order="C")
+        if out.shape != (len(a), len(b)):
+            raise ValueError(
+                f"The callable kernel returned shape {out.shape} for {len(a)} and {len(b)} rows. "
+                "kernel(A, B) must give one value for each row of A with each row of B."
+            )
+        return out
+
+
+@dataclass(frozen=True, eq=False)
+class Precomputed(Kernel):
+    """A point is its own row number in the Gram matrix."""
+
+    gram: Matrix
+    name = "precomputed"
+    known_psd = False
+
+    def embed(self, X: Matrix) -> Points:
+        return Points(np.arange(X.shape[0]), np.zeros(X.shape[0]))
+
+    def tile(self, a: Points, b: Points) -> Array:
+        tile = dense(self.gram[np.ix_(a.coordinates, b.coordinates)])
+        return np.ascontiguousarray(tile, dtype=np.float64)
+
+    def diagonal(self, points: Points) -> Array:
+        return np.asarray(self.gram.diagonal()[points.coordinates], dtype=np.float64)
+
+
+def _points(X: Matrix, factor: float) -> Points:
+    scaled = np.multiply(X, factor, dtype=np.float64, order="C") if is_dense(X) else X * factor
+    return Points(scaled, squared_row_norms(scaled) / -2)
+
+
+def _inner(a: Points, b: Points) -> Array:
+    A, B = a.coordinates, b.coordinates
+    if is_dense(A) and is_dense(B):
+        return np.asarray(A @ B.T)
+    if is_dense(A) or A.shape[1] > _DENSE_TILE_COLUMNS or len(a) * len(b) < _COMPILED_TILE:
+        return np.ascontiguousarray(dense(A @ B.T))
+    from .compiled_rows import pack, times_columns
+
+    out = np.empty((len(a), len(b)), A.dtype)
+    times_columns(pack(A), np.ascontiguousarray(B.T) if is_dense(B) else B.toarray("F").T, out)
+    return out
+
+
+def _exp_of_sums(tile: Array, down: Array, across: Array) -> Array:
+    if tile.size < _COMPILED_TILE:
+        tile += down[:, None]
+        tile += across
+        return np.asarray(np.exp(tile, out=tile))
+    from .compiled_exp import exp_of_sums
+
+    exp_of_sums(tile, down, across)
+    return tile
+
+
+def _decay(a: Points, b: Points, gamma: float, metric: str) -> Array:
+    from scipy.spatial.distance import cdist
+
+    A, B = a.coordinates, b.coordinates
+    if not is_dense(A) and not is_dense(B):
+        used = np.union1d(A.indices, B.indices)
+        A, B = A[:, used], B[:, used]
+    distances = cdist(dense(A), dense(B), metric)
+    distances *= -gamma
+    return _exp_of_sums(distances, np.zeros(len(a)), np.zeros(len(b)))

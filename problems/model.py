@@ -1,0 +1,31 @@
+"""Fitted decision functions."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+from .arrays import Array, Matrix
+from .rows import rows_of
+
+
+class Model(ABC):
+    intercept: float
+
+    @abstractmethod
+    def decide(self, X: Matrix) -> Array:
+        """f(x) for each row. A row with NaN or infinity gives a value that is not finite."""
+
+    @abstractmethod
+    def expansion(self, n: int) -> Array:
+        """The coefficients that the certificate sees: w, or a kernel's β on its n training rows."""
+
+
+@dataclass(frozen=True, eq=False)
+class LinearModel(Model):
+    coef: Array
+    intercept: float
+
+    def decide(self, X: Matrix) -> Array:
+        return rows_of(X).times(self.coef) + self.intercept
+
+    def expansion(self, n: int) -> Array:
+        return self.coef

@@ -1,0 +1,198 @@
+"""Row-block operations: the one way in which solvers and the certificate reach X."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import numpy as np
+import scipy.sparse as sp
+
+from .arrays import FREE_COPY_BYTES, WORTH_COMPILING, Array, Matrix, is_dense
+from .threads import parallel_map
+
+Result = TypeVar("Result")
+
+BLOCK_ENTRIES = 1 << 18  # a block read for one product is still in cache for the next
+BLOCK_ROWS = 1 << 15
+
+
+class Rows(ABC):
+    """An n x d matrix, seen as float64 blocks of rows, each a NumPy array or a CSR array."""
+
+    n: int
+    d: int
+    entries: int  # how many numbers are stored
+    sparse: bool
+
+    @abstractmethod
+    def map(self, task: Callable[..., Result], *vectors: Array) -> list[Result]:
+        """`task(block, *parts)` for each block in order, with the vectors cut to match."""
+
+    @abstractmethod
+    def take(self, index: Array) -> Matrix:
+        """The chosen rows, in memory. `index` is ascending."""
+
+    @abstractmethod
+    def shifted(self, origin: Array) -> "Rows":
+        """X − origin, where sparse X stores every entry of each column that moves."""
+
+    def take_compactly(self, index: Array) -> Matrix:
+        """The chosen rows, in X's own type if that is smaller."""
+        return self.take(index)
+
+    def subset(self, index: Array) -> "Rows":
+        """The chosen rows, for a single pass."""
+        return rows_of(self.take(index))
+
+    def resident(self) -> Matrix | None:
+        """The whole matrix, if it can be had without a copy."""
+        return None
+
+    def times(self, w: Array) -> Array:
+        return join(self.map(lambda block: block @ w))
+
+    def transposed_times(self, v: Array) -> Array:
+        return total(self.map(lambda block, part: block.T @ part, v))
+
+    def gram(self, weights: Array, precision: type[Any] = np.float64) -> Array:
+        """[X 1]ᵀ diag(weights) [X 1], for weights ≥ 0."""
+        return total(self.map(lambda block, part: _gram(block, part, precision), weights))
+
+
+def join(parts: Any) -> Array:
+    return np.asarray(parts[0] if len(parts) == 1 else np.concatenate(parts))
+
+
+def total(parts: Any) -> Array:
+    return np.asarray(sum(parts[1:], parts[0]))
+
+
+def _gram(block: Matrix, weights: Array, precision: type[Any]) -> Array:
+    n, d = block.shape
+    if is_dense(block):
+        root = np.sqrt(weights)
+        scaled = np.empty((n, d + 1), precision, order="C" if block.flags.c_contiguous else "F")
+        np.multiply(block, root[:, None], out=scaled[:, :d])
+        scaled[:, d] = root
+        return np.asarray(scaled.T @ scaled, dtype=np.float64)
+    if n * d < WORTH_COMPILING or 4 * block.nnz > n * d:
+        return _gram(block.toarray(), weights, precision)
+    from .compiled_rows import lower_gram, pack
+
+    lower = lower_gram(pack(block), weights, d)
+    out: Array = lower + lower.T
+    np.fill_diagonal(out, lower.diagonal())
+    return out
+
+
+class DenseRows(Rows):
+    """An array or memory map of any real type and order, converted one block at a time."""
+
+    sparse = False
+
+    def __init__(self, X: Array, origin: Array | None = None, index: Array | None = None) -> None:
+        self._X, self._origin, self._index = X, origin, index
+        self.n, self.d = len(X if index is None else index), X.shape[1]
+        self.entries = self.n * self.d
+        if 8 * self.entries <= FREE_COPY_BYTES:
+            self._X, self._origin, self._index = self._read(slice(None)), None, None
+        # At least 4d rows a block, so that a block outweighs its d x d Gram matrix.
+        height = min(BLOCK_ROWS, max(BLOCK_ENTRIES // self.d, min(4 * self.d, 4096)))
+        count = -(-self.n // height)
+        count += count % 2 if count > 1 else 0  # shares out evenly
+        self._cuts = [slice(self.n * k // count, self.n * (k + 1) // count) for k in range(count)]
+
+    def _read(self, which: slice | Array) -> Array:
+        if self._index is not None:
+            which = self._index[which]
+        if isinstance(which, slice) or not self._X.flags.c_contiguous:
+            block = self._X[which]
+        else:
+            block = self._X.take(which, axis=0)  # several times faster than indexing
+        if self._origin is not None:
+            return np.asarray(block - self._origin)
+        return np.asarray(block, dtype=np.float64)
+
+    def map(self, task: Callable[..., Result], *vectors: Array) -> list[Result]:
+        if len(self._cuts) == 1:
+            return [task(self._read(slice(None)), *vectors)]
+        return parallel_map(
+            lambda cut: task(self._read(cut), *(vector[cut] for vector in vectors)), self._cuts
+        )
+
+    def take(self, index: Array) -> Matrix:
+        return np.ascontiguousarray(self._read(index))
+
+    def take_compactly(self, index: Array) -> Matrix:
+        X = self.resident()
+        return self.take(index) if X is None or X.itemsize == 8 else X[index]
+
+    def subset(self, index: Array) -> Rows:
+        return DenseRows(
+            self._X, self._origin, index if self._index is None else self._index[index]
+        )
+
+    def shifted(self, origin: Array) -> Rows:
+        if self._origin is not None:
+            origin = origin + self._origin
+        return DenseRows(self._X, origin, self._index)
+
+    def resident(self) -> Matrix | None:
+        plain = self._origin is None and self._index is None and self._X.dtype != np.float16
+        return np.asarray(self._X) if plain else None
+
+
+class _SparseBlock(sp.csr_array):  # type: ignore[misc]
+    @cached_property
+    def T(self) -> Matrix:  # kept, since building it can cost more than multiplying by it
+        return self.transpose()
+
+
+class SparseRows(Rows):
+    """A float64 CSR array with sorted, distinct indices."""
+
+    sparse = True
+
+    def __init__(self, X: Matrix) -> None:
+        self._X = X
+        self.n, self.d = X.shape
+        self.entries = X.nnz
+
+    @cached_property
+    def _blocks(self) -> list[tuple[slice, Matrix]]:
+        """Views of the rows. Each block yields vectors of length d, so it must outweigh them."""
+        X = self._X
+        count = 2 * round(X.nnz / max(BLOCK_ENTRIES, 8 * self.d) / 2)
+        if not count:
+            return [(slice(None), _SparseBlock(X))]
+        inner = np.searchsorted(X.indptr, np.arange(1, count) * (X.nnz // count))
+        blocks = []
+        for start, stop in pairwise(np.unique([0, *inner, self.n])):
+            stored = slice(X.indptr[start], X.indptr[stop])
+            # The constructor would copy views of a much larger array.
+            block = _SparseBlock((stop - start, self.d))
+            block.data, block.indices = X.data[stored], X.indices[stored]
+            block.indptr = X.indptr[start : stop + 1] - X.indptr[start]
+            blocks.append((slice(start, stop), block))
+        return blocks
+
+    def map(self, task: Callable[..., Result], *vectors: Array) -> list[Result]:
+        return parallel_map(
+            lambda item: task(item[1], *(vector[item[0]] for vector in vectors)), self._blocks
+        )
+
+    def take(self, index: Array) -> Matrix:
+        return self._X[index]
+
+    def shifted(self, origin: Array) -> Rows:
+        X = self._X
+        return SparseRows(sp.csr_array((X.data - origin[X.indices], X.indices, X.indptr), X.shape))
+
+    def resident(self) -> Matrix | None:
+        return self._X
+
+
+def rows_of(X: Matrix) -> Rows:
+    return DenseRows(X) if is_dense(X) else SparseRows(X)

@@ -1,0 +1,148 @@
+"""Where w lives. A space does the certificate's products, so the certificate needs no cases."""
+
+import math
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from .arrays import ROUNDOFF, Array, Matrix, dense
+from .certificate import Image, Point
+from .data import Dataset
+from .model import LinearModel, Model
+from .rows import join, total
+
+
+class Space(ABC):
+    data: Dataset
+
+    @abstractmethod
+    def image(self, coef: Array | None, alpha: Array, penalised: bool) -> Image:
+        """Evaluate a model and a dual point on every row. A missing w is Σ αyx."""
+
+    @abstractmethod
+    def times(self, beta: Array) -> Array:
+        """Kβ, where K is the matrix of which `gram` gives blocks."""
+
+    @abstractmethod
+    def margins(self, point: Point) -> Array:
+        """y f(x) on every row, for a complete point."""
+
+    @abstractmethod
+    def model(self, coef: Array, intercept: float) -> Model:
+        """What predicts on new rows."""
+
+    @abstractmethod
+    def gram(self, index: Array | None) -> Array:
+        """Inner products between the chosen rows, or all, about any one origin if b is free."""
+
+    @abstractmethod
+    def features(self) -> Matrix:
+        """Explicit coordinates for the rows."""
+
+    @abstractmethod
+    def squared_norm(self, beta: Any) -> Any:
+        """‖Σ βᵢxᵢ‖², as a CVXPY expression."""
+
+    @abstractmethod
+    def reduced(self, index: Array, mixtures: Array, y: Array, weights: Array) -> "Space":
+        """The space of the chosen rows followed by `mixtures @ rows`, labelled and weighted."""
+
+    @abstractmethod
+    def contradiction(self, hint: Array) -> Array | None:
+        """Row weights whose class means coincide, if found. `hint` ranks the likely rows."""
+
+    def scaling_advice(self) -> str:
+        return "Standardise the columns, lower C (or a kernel's gamma and degree), or raise tol."
+
+    @property
+    def explicit(self) -> bool:
+        """Whether a model is a vector w over the columns of X."""
+        return False
+
+
+class LinearSpace(Space):
+    def __init__(self, data: Dataset) -> None:
+        self.data = data
+
+    @property
+    def explicit(self) -> bool:
+        return True
+
+    def image(self, coef: Array | None, alpha: Array, penalised: bool) -> Image:
+        columns, beta = self.data.columns, alpha * self.data.y
+        if coef is None:
+            w = v = columns.rows.transposed_times(beta)
+            scores = columns.rows.times(w)
+        else:
+            w = coef
+            parts = columns.rows.map(lambda block, part: (block @ w, block.T @ part), beta)
+            scores, v = join([part[0] for part in parts]), total([part[1] for part in parts])
+
+        magnitude, offset = np.abs(w), float(columns.origin @ w)
+        reach = float(columns.size @ magnitude)  # the size of the terms in a score
+        mass = float(np.abs(alpha).sum())
+        terms = mass * columns.size  # and of those in each entry of v
+        if penalised:
+            residual = np.abs(w - v) / (terms + magnitude + 1e-300)
+            noise = ROUNDOFF * terms
+            norm2_error = float(noise @ (np.abs(v) + noise / 2))
+        else:
+            residual = np.abs(v) / (terms + 1e-300)
+            norm2_error = ROUNDOFF * mass * reach
+        return Image(
+            coef=w,
+            scores=scores,
+            offset=offset,
+            coef_norm2=float(w @ w),
+            dual_norm2=float(v @ v),
+            inner=float(w @ v),
+            stationarity=float(residual.max()),
+            score_error=ROUNDOFF * (2 * reach + math.fabs(offset)),
+            norm2_error=norm2_error,
+        )
+
+    def times(self, beta: Array) -> Array:
+        return self.data.rows.times(self.data.rows.transposed_times(beta))
+
+    def margins(self, point: Point) -> Array:
+        assert point.coef is not None
+        return self.data.margins(self.data.to_local(point.coef, point.intercept or 0.0))
+
+    def model(self, coef: Array, intercept: float) -> Model:
+        return LinearModel(coef, intercept)
+
+    def gram(self, index: Array | None) -> Array:
+        rows = self.data.rows
+        chosen = rows.resident() if index is None else None
+        if chosen is None or chosen.dtype != np.float64:
+            chosen = rows.take(np.arange(rows.n) if index is None else index)
+        return dense(chosen @ chosen.T)
+
+    def features(self) -> Matrix:
+        X = self.data.X
+        return X if self.data.rows.sparse else np.asarray(X, dtype=np.float64)
+
+    def squared_norm(self, beta: Any) -> Any:
+        import cvxpy as cp
+
+        X = self.features()
+        if not self.data.rows.sparse and self.data.d > self.data.n:
+            return cp.quad_form(beta, cp.psd_wrap(X @ X.T))
+        return cp.sum_squares(X.T @ beta)  # thinner than the Gram matrix, and better conditioned
+
+    def reduced(self, index: Array, mixtures: Array, y: Array, weights: Array) -> Space:
+        rows = self.data.rows
+        X = rows.take(index)
+        if len(mixtures):
+            means = total(
+                rows.map(lambda block, *parts: np.array([block.T @ p for p in parts]), *mixtures)
+            )
+            X = sp.vstack([X, sp.csr_array(means)], "csr") if rows.sparse else np.vstack([X, means])
+        return LinearSpace(self.data.part(X, y, weights))
+
+    def contradiction(self, hint: Array) -> Array | None:
+        from .separation import overlap_witness
+
+        return overlap_witness(self.data, hint)

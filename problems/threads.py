@@ -1,0 +1,121 @@
+"""One pool of threads for all passes over the data, with BLAS held to one thread meanwhile.
+
+The pools of NumPy, SciPy and Numba spin against each other when idle, so none is used. Work is
+cut the same way for any number of threads and gathered in order, so results never depend on it.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from typing import Any, TypeVar
+
+import numpy as np
+import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that threadpoolctl finds it)
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_threads: ContextVar[int] = ContextVar("threads", default=1)
+
+
+@cache
+def _blas() -> list[Any]:
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+
+
+class _Shared:
+    """What concurrent solves share. The first in limits BLAS, and the last out restores it."""
+
+    def __init__(self) -> None:
+        self.pool = ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="dualgap")
+        self.lock = threading.Lock()
+        self.users = 0
+        self.blas_threads: list[int] = []
+
+    def enter(self) -> None:
+        with self.lock:
+            if not self.users:
+                self.blas_threads = [library.get_num_threads() for library in _blas()]
+                for library in _blas():
+                    library.set_num_threads(1)
+            self.users += 1
+
+    def leave(self) -> None:
+        with self.lock:
+            self.users -= 1
+            if not self.users:
+                self.restore_blas()
+
+    def restore_blas(self) -> None:
+        for library, count in zip(_blas(), self.blas_threads, strict=True):
+            library.set_num_threads(count)
+
+
+_shared = _Shared()
+
+
+def _start_afresh() -> None:
+    """A forked child inherits neither the workers nor the solves that held BLAS."""
+    global _shared
+    if _shared.users:
+        _shared.restore_blas()
+    _shared = _Shared()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_start_afresh)
+
+
+@contextmanager
+def using_threads(count: int | None = None) -> Iterator[None]:
+    """Let `parallel_map` use `count` threads.
+
+    The default is as many as BLAS had, which honours OMP_NUM_THREADS and joblib's limits.
+    """
+    shared = _shared
+    shared.enter()
+    token = _threads.set(count or min(shared.blas_threads, default=os.cpu_count() or 1))
+    try:
+        # Overflow and 0/0 surface as a non-finite certificate, which proves nothing.
+        with np.errstate(all="ignore"):
+            yield
+    finally:
+        _threads.reset(token)
+        shared.leave()
+
+
+def parallel_map(task: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """`[task(item) for item in items]`, for tasks that release the GIL."""
+    helpers = min(_threads.get(), len(items)) - 1
+    if helpers <= 0:
+        return [task(item) for item in items]
+    results: dict[int, Result] = {}
+    queue = iter(range(len(items)))
+
+    def work() -> None:
+        try:
+            with np.errstate(all="ignore"):
+                for position in queue:
+                    results[position] = task(items[position])
+        finally:
+            list(queue)  # after an error or Ctrl-C, leave the other threads nothing to start
+
+    futures = [_shared.pool.submit(work) for _ in range(helpers)]
+    work()
+    for future in futures:
+        if not future.cancel():
+            future.result()
+    return [results[position] for position in range(len(items))]
+
+
+def sum_in_parts(task: Callable[..., float], *vectors: Any) -> float:
+    """Σ task(*parts), over parts of the vectors that are short enough to stay in cache."""
+    n = len(vectors[0])
+    count = 2 * -(-n // 65536) if n > 16384 else 1
+    cuts = [slice(n * k // count, n * (k + 1) // count) for k in range(count)]
+    return sum(parallel_map(lambda cut: task(*(vector[cut] for vector in vectors)), cuts))

@@ -1,0 +1,248 @@
+"""`compare`: one problem by several routes, each checked against the others."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..problems.arrays import Array
+from ..problems.base import Problem
+from ..problems.certificate import Point
+from ..problems.threads import using_threads
+from . import baselines, native, tables
+from .certify import verdict_on
+from .cvxpy_route import screened_size
+from .outcome import conclude
+from .run import Run
+from .solution import Solution, Status
+from .solve import default_backend, require_problem, solve_quietly
+
+Route = str | Mapping[str, Any] | Callable[[Problem], Any]
+
+_CONFIRMS = 1e-2  # a baseline this close to the optimum confirms it
+_CLAIM_TOLERANCE = 1e-3  # between a solver's own objective and the recomputed one
+
+
+class Row(NamedTuple):
+    """One route. Distances are from the route with the smallest gap."""
+
+    route: str
+    status: str
+    objective: float
+    gap: float
+    unpolished_gap: float | None
+    seconds: float
+    coef_distance: float
+    decision_difference: float
+    support_vectors: int | None
+    complementarity: float
+    verdict: str
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison:
+    problem: Problem
+    solutions: dict[str, Solution]
+    margins: dict[str, Array]  # y f(x) on the training rows, by route
+    skipped: dict[str, str]  # the reason, by route
+    rows: list[Row]
+    reference: str | None
+    agree: bool
+    notes: list[str]
+
+    def to_frame(self) -> Any:
+        import pandas as pd
+
+        frame = pd.DataFrame(self.rows, columns=Row._fields).set_index("route")
+        for name, reason in self.skipped.items():
+            frame.loc[name, ["status", "verdict"]] = "skipped", reason
+        return frame
+
+    def _table(self) -> tuple[str, list[list[str]], list[str], list[str]]:
+        header = ["route", "status", "objective", "gap", "unpolished", "time"]
+        header += ["|Δw|", "max |Δf|", "SVs", "slackness", "verdict"]
+        cells = [
+            [
+                row.route, row.status, f"{row.objective:.9g}", f"{row.gap:.0e}",
+                "-" if row.unpolished_gap is None else f"{row.unpolished_gap:.0e}",
+                tables.duration(row.seconds), f"{row.coef_distance:.0e}",
+                f"{row.decision_difference:.0e}",
+                "-" if row.support_vectors is None else str(row.support_vectors),
+                f"{row.complementarity:.0e}", row.verdict,
+            ]
+            for row in self.rows
+        ]  # fmt: skip
+        notes = [f"{name}: skipped, {reason}" for name, reason in self.skipped.items()]
+        notes += [*self.notes, "The routes agree." if self.agree else "The routes DO NOT agree."]
+        return repr(self.problem), cells, header, notes
+
+    def __repr__(self) -> str:
+        return tables.text(*self._table())
+
+    def _repr_html_(self) -> str:
+        return tables.html(*self._table())
+
+
+def compare(
+    problem: Problem, solvers: Sequence[Route] | Mapping[str, Route] | None = None
+) -> Comparison:
+    """Solve by the primal and the dual through CVXPY, natively, and by gradient descent.
+
+    `solvers` chooses other routes, as a list or by name. Each is a solver's name, with a form if
+    wanted ("osqp:dual"), a dict of arguments for `solve`, or a function of the problem that
+    returns a Solution or (coef, intercept, alpha). A function's answer is certified afresh.
+    """
+    require_problem(problem)
+    routes, skipped = _default_routes(problem) if solvers is None else (_by_name(solvers), {})
+    solutions = {name: _follow(problem, name, route) for name, route in routes.items()}
+    with using_threads():
+        return _cross_check(problem, solutions, skipped)
+
+
+def _default_routes(problem: Problem) -> tuple[dict[str, Route], dict[str, str]]:
+    rows, explicit = problem.data.rows, problem.space.explicit
+    side = min(rows.n, rows.d) if explicit else rows.n
+
+    def affordable(n: int) -> bool:  # an interior-point solve in some seconds
+        return n <= 40_000 and n * min(side, n) ** 2 <= 1e9 and rows.entries * n / rows.n <= 1e6
+
+    solver, size = default_backend(problem), screened_size(problem)
+    # A loose answer would leave the program itself unchecked, so OSQP gets only what it can finish.
+    wild = explicit and not 1e-2 < problem.data.columns.spread.max() < 30
+    if solver == "osqp" and (wild or rows.n > 1000 or 100 < problem.C < math.inf):
+        solver = "clarabel"
+    routes: dict[str, Route] = {}
+    skipped = {}
+    for form in problem.forms:
+        name = f"{form} ({solver})"
+        if affordable(rows.n) or (size and affordable(size) and (explicit or rows.n <= 30_000)):
+            routes[name] = {"solver": solver, "form": form, "screen": not affordable(rows.n)}
+        else:
+            skipped[name] = f"as {rows.n:,} rows x {rows.d:,} columns would take CVXPY minutes."
+    if native.serves(problem):
+        routes["native"] = "native"
+    if baselines.iteration_cost(problem) > 5e7:
+        skipped["gd"] = "as each of its thousands of steps is a pass over too much data."
+    elif baselines.forms(problem):
+        routes["gd"] = "gd"
+    return routes, skipped
+
+
+def _by_name(solvers: Sequence[Route] | Mapping[str, Route]) -> dict[str, Route]:
+    if isinstance(solvers, Mapping):
+        return dict(solvers)
+    routes: dict[str, Route] = {}
+    for route in [solvers] if isinstance(solvers, str) else solvers:
+        name = getattr(route, "__name__", str(route))
+        if isinstance(route, Mapping):
+            name = ":".join(map(str, route.values()))
+        routes[f"{name} ({len(routes) + 1})" if name in routes else name] = route
+    return routes
+
+
+def _follow(problem: Problem, name: str, route: Route) -> Solution:
+    if isinstance(route, str):
+        solver, _, form = route.partition(":")
+        route = {"solver": solver, "form": form or None}
+        if solver.lower() not in ("auto", "native", *baselines.NAMES):
+            route["screen"] = problem.data.n > 2000
+    if isinstance(route, Mapping):
+        return solve_quietly(problem, **route)
+    if not callable(route):
+        raise TypeError(f"A route is a solver's name, a dict or a function, not {route!r}.")
+    run = Run(problem, 1e-6)
+    answer = route(problem)
+    if isinstance(answer, Solution):
+        run.reported, answer = answer.objective, (answer.coef, answer.intercept, answer.alpha)
+    run.enter(name)
+    run.best, run.trouble = verdict_on(problem, *Point(*answer)), f"{name} returned"
+    return conclude(run)
+
+
+def _cross_check(
+    problem: Problem, solutions: dict[str, Solution], skipped: dict[str, str]
+) -> Comparison:
+    if not solutions:
+        raise ValueError("There are no routes to compare. Name some, or leave `solvers` out.")
+    data, space = problem.data, problem.space
+    main = {name: s for name, s in solutions.items() if s.history is None}
+    reference = min(main or solutions, key=lambda name: solutions[name].certificate.bound)
+    best = solutions[reference]
+    margins = {name: data.y * s.model.decide(data.X) for name, s in solutions.items()}
+    separated = best.status == Status.SEPARATED
+    scale = problem.gap_scale(best.objective, separated)
+
+    rows, faults = [], []
+    for name, solution in solutions.items():
+        proof = solution.certificate
+        if solution.coef is not None and best.coef is not None:
+            distance = float(np.linalg.norm(solution.coef - best.coef))
+        else:
+            move = solution.model.expansion(data.n) - best.model.expansion(data.n)
+            distance = math.sqrt(max(float(move @ space.times(move)), 0))
+        if name in main:
+            fault = _fault(problem, solution, best, distance, margins[name], margins[reference])
+            faults += [f"{name}: {fault}."] * bool(fault)
+            verdict = "DISAGREES" if fault else "reference" if name == reference else "agrees"
+        else:
+            excess = (proof.primal - best.certificate.dual) / scale
+            verdict = "confirms" if excess <= _CONFIRMS else f"not converged ({excess:.0e} above)"
+        difference = float(np.abs(margins[name] - margins[reference]).max())
+        rows.append(Row(
+            name, solution.status, proof.primal, proof.gap, solution.unpolished_gap,
+            solution.seconds, distance, difference,
+            None if solution.support is None else len(solution.support),
+            proof.complementarity, verdict,
+        ))  # fmt: skip
+    if len(main) < 2:
+        faults.append("Agreement needs two routes besides the baselines.")
+    notes = faults + _remarks(main, best)
+    return Comparison(problem, solutions, margins, skipped, rows, reference, not faults, notes)
+
+
+def _fault(
+    problem: Problem,
+    solution: Solution,
+    best: Solution,
+    distance: float,
+    margins: Array,
+    best_margins: Array,
+) -> str | None:
+    proof, separated = solution.certificate, best.status == Status.SEPARATED
+    if solution.status != (Status.SEPARATED if separated else Status.OPTIMAL):
+        return f"its status is {solution.status}, with a gap of {proof.gap:.1e}"
+    scale = problem.gap_scale(best.objective, separated)
+    slack = [(s.certificate.bound + 1e-13) * scale for s in (solution, best)]
+    if abs(proof.primal - best.objective) > sum(slack):
+        return "its objective differs by more than the gaps allow"
+    # The penalty is 1-strongly convex, so a gap of g puts w within √(2g) of the optimum.
+    if problem.strongly_convex and distance > 2 * sum(math.sqrt(2 * part) for part in slack):
+        return "its w differs by more than the gaps allow"
+    claimed = solution.reported_objective
+    if claimed is not None and abs(claimed - proof.primal) > _CLAIM_TOLERANCE * scale + 1e-7:
+        return f"its solver reported an objective of {claimed:.9g}, not {proof.primal:.9g}"
+    return None
+
+
+def _remarks(main: dict[str, Solution], best: Solution) -> list[str]:
+    remarks = [
+        f"{name}: its solver stopped short or saw only some rows, so its program is less checked."
+        for name, solution in main.items()
+        if solution.unpolished_gap is not None
+        and (solution.reported_objective is None or "screen" in solution.route)
+    ]
+    if best.status == Status.SEPARATED:
+        remarks.append(best.message)
+    if best.intercept_interval is not None:
+        low, high = best.intercept_interval
+        if high - low > 1e-4:
+            remarks.append(f"b is not unique: every b in [{low:.4g}, {high:.4g}] is optimal.")
+    alphas = [s.alpha for s in main.values() if s.support is not None and s.status == "optimal"]
+    if len(alphas) > 1 and np.ptp(np.array(alphas), axis=0).max() > 0.05 * np.max(np.array(alphas)):
+        remarks.append(
+            "α is not unique: rows on the margin are repeated or dependent, so different "
+            "multipliers and support vectors give the same model."
+        )
+    return remarks

@@ -1,0 +1,110 @@
+"""The CVXPY route: screen, compile the explicit program to a named solver, judge, polish."""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from ..problems.base import Problem
+from ..problems.certificate import Point, judge
+from ..problems.hinge import HingeProblem
+from ..problems.space import LinearSpace
+from . import backends, native
+from .run import Run
+from .screening import screened
+
+_MOST_ENTRIES = 5e7  # of X, in a program; CVXPY needs over 100 bytes for each
+_MOST_SCREENED_KERNEL = 30_000
+
+
+@dataclass(frozen=True)
+class CvxpyRoute:
+    solver: str
+    form: str
+    screen: bool = True
+    polish: bool = True
+    options: dict[str, Any] = field(default_factory=dict)
+
+    def __call__(self, problem: Problem, run: Run, start: Point | None) -> None:
+        size = screened_size(problem) if self.screen else None
+        _refuse_if_too_large(problem, size)
+        if isinstance(problem, HingeProblem) and size is not None:
+            self._screened(problem, run, start, size)
+        else:
+            self._whole(problem, run)
+
+    def _whole(self, problem: Problem, run: Run) -> None:
+        run.enter(f"cvxpy:{self.solver}")
+        centred, centre = _centred(problem)
+        with backends.exclusive():
+            program = centred.program(self.form)
+            outcome = backends.call(
+                program.problem, self.solver, problem.cone, run, self.polish, self.options
+            )
+            point = program.read() if outcome.filled else None
+        run.trouble = f"{self.solver} ended with {outcome.status}"
+        run.reported = outcome.objective
+        if point is None or not all(np.isfinite(part).all() for part in point if part is not None):
+            return
+        if point.coef is not None and point.intercept is not None:
+            point = point._replace(intercept=point.intercept - float(np.sum(centre * point.coef)))
+        verdict = run.offer(native.tidied(problem, point))
+        run.unpolished_gap = verdict.certificate.gap
+        if self.polish and not run.spent:
+            native.polish(problem, run, verdict)
+
+    def _screened(self, problem: HingeProblem, run: Run, start: Point | None, size: int) -> None:
+        run.enter("screen")
+        with run.within(problem, 1e-3) as rough:
+            rough.route = []
+            start = native.rough(problem, rough, start)
+
+        def inner(small: HingeProblem, guess: Point) -> tuple[Point, bool]:
+            with run.within(small, run.tol / 4) as part:
+                if not part.spent:
+                    self._whole(small, part)
+            if part.best is None:
+                return small.point_of(judge(small, guess)), False
+            return small.point_of(part.best), part.best.certificate.proves(1e-2)
+
+        point, _ = screened(problem, run, start, size, inner, run.tol)
+        run.offer(point._replace(intercept=None))
+        if run.spent and not run.certified:
+            run.offer(start._replace(intercept=None))
+
+
+def screened_size(problem: Problem) -> int | None:
+    """How many rows a solver would be shown at first, or None if screening would not pay."""
+    n, d = problem.data.n, problem.data.d
+    if not isinstance(problem, HingeProblem) or not problem.screenable:
+        return None
+    size = int(100 + 3 * d + math.sqrt(n)) if problem.space.explicit else max(500, n // 10)
+    return size if n > max(2 * size, 1000) else None
+
+
+def _refuse_if_too_large(problem: Problem, size: int | None) -> None:
+    rows = problem.data.rows
+    if not problem.space.explicit:
+        if size is not None and rows.n > _MOST_SCREENED_KERNEL:
+            raise ValueError(
+                f"A kernel on {rows.n:,} rows ({8e-9 * rows.n**2:,.0f} GB) is too large for CVXPY, "
+                f'whose limit here is {_MOST_SCREENED_KERNEL:,} rows. Use solver="native".'
+            )
+    elif (entries := (rows.entries + 10 * rows.n) * (size or rows.n) / rows.n) > _MOST_ENTRIES:
+        raise ValueError(
+            f"CVXPY would be sent {size or rows.n:,} rows of {rows.d:,} columns, needing about "
+            f'{entries * 2e-7:,.0f} GB; the limit is {_MOST_ENTRIES * 2e-7:.0f} GB. Use solver="native".'
+        )
+
+
+def _centred(problem: Problem) -> tuple[Problem, Any]:
+    """The same problem about the columns' mean, where solvers fail far less, and that mean."""
+    data = problem.data
+    if not (problem.space.explicit and data.fit_intercept):
+        return problem, 0.0
+    X, centre = data.rows.take(np.arange(data.n)), data.columns.origin
+    if not data.rows.sparse:
+        mean = X.mean(axis=0)
+        X, centre = X - mean, centre + mean
+    return problem.on(LinearSpace(replace(data, X=X))), centre

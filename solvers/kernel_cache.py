@@ -1,0 +1,104 @@
+"""Rows of the kernel matrix for `smo`, kept within a memory budget when they are dear."""
+
+import numpy as np
+
+from ..problems.arrays import Array
+from ..problems.kernel_space import cuts, kernel_block, kernel_times, map_tiles, tile_side
+from ..problems.kernels import Kernel, Points
+from ..problems.threads import parallel_map
+from .smo_steps import add_rows, gather
+
+_WORTH_KEEPING = 24  # multiplications an entry; cheaper entries are recomputed faster than stored
+_SHARE = 0.7  # of the budget that a cache takes, leaving the rest to those of its subsets
+
+
+class KernelRows:
+    """The kernel among some points, with a least-recently-used cache of whole rows."""
+
+    def __init__(self, kernel: Kernel, points: Points, budget: float) -> None:
+        self.kernel, self.points, self.evaluated = kernel, points, 0
+        n, precision = len(points), points.offsets.dtype
+        capacity = min(int(_SHARE * budget / (n * precision.itemsize)), n)
+        cheap = kernel.name == "rbf" and points.work < _WORTH_KEEPING and n > 3000
+        if cheap or capacity < min(n, 256):
+            capacity = 0
+        self._table = np.empty((capacity, n), precision)  # pages cost nothing until they are used
+        self._spare = budget - self._table.nbytes
+        self._slot = np.full(n, -1)
+        self._owner = np.full(capacity, -1)
+        self._used_at = np.arange(capacity) - capacity
+        self._clock = 0
+
+    def _claim(self, rows: Array) -> Array:
+        """Slots for new rows, in place of those unused for longest."""
+        slots = np.sort(np.argpartition(self._used_at, len(rows) - 1)[: len(rows)])
+        evicted = self._owner[slots]
+        self._slot[evicted[evicted >= 0]] = -1
+        self._slot[rows], self._owner[slots], self._used_at[slots] = slots, rows, self._clock
+        return slots
+
+    def _fetch(self, rows: Array) -> Array:
+        self._clock += 1
+        slots = self._slot[rows]
+        self._used_at[slots[slots >= 0]] = self._clock
+        missing = rows[slots < 0]
+        if len(missing):
+            fresh, chosen = self._claim(missing), self.points[missing]
+
+            def fill(cut: slice) -> None:
+                self._table[fresh, cut] = self.kernel.tile(chosen, self.points[cut])
+
+            width = max(tile_side(chosen) ** 2 // len(missing), 256)
+            map_tiles(self.kernel, fill, cuts(len(self.points), min(width, 2048)))
+            self.evaluated += len(missing) * len(self.points)
+        return np.asarray(self._slot[rows])
+
+    def block(self, rows: Array) -> Array:
+        """K[rows, rows]."""
+        known = self._slot[rows] >= 0
+        old, new = np.flatnonzero(known), np.flatnonzero(~known)
+        chosen = self.points[rows[new]]
+        if not len(old):
+            return kernel_block(self.kernel, chosen, chosen)
+        block = np.empty((len(rows), len(rows)), self._table.dtype)
+        gather(self._table, self._slot[rows[old]], rows, block, old)
+        if len(new):
+            block[new] = block[:, new].T
+            block[np.ix_(new, new)] = kernel_block(self.kernel, chosen, chosen)
+        return block
+
+    def times(self, rows: Array, change: Array, among: Array | None = None) -> Array:
+        """K[among, rows] @ change."""
+        n = len(self.points)
+        if not len(self._table):
+            targets = self.points if among is None else self.points[among]
+            self.evaluated += len(rows) * len(targets)
+            return kernel_times(self.kernel, targets, self.points[rows], change)
+        out = np.zeros(n)
+        order = np.argsort(self._slot[rows] < 0, kind="stable")  # use rows before evicting them
+        for batch in cuts(len(rows), min(len(self._table), 1024)):
+            self._accumulate(self._fetch(rows[order[batch]]), change[order[batch]], out)
+        return out if among is None else out[among]
+
+    def _accumulate(self, slots: Array, factors: Array, out: Array) -> None:
+        factors = factors.astype(self._table.dtype)
+
+        def add(cut: slice) -> None:
+            part = np.zeros(cut.stop - cut.start, factors.dtype)
+            add_rows(self._table, slots, factors, cut.start, part)
+            out[cut] += part
+
+        n = len(out)
+        parallel_map(add, cuts(n, min(-(-n // 2), 8192) if n * len(slots) > 1 << 19 else n))
+
+    def restrict(self, rows: Array) -> "KernelRows":
+        """The kernel among the chosen points, starting with the rows that are already here."""
+        subset = KernelRows(self.kernel, self.points[rows], self._spare)
+        known = np.flatnonzero(self._slot[rows] >= 0)[: len(subset._table)]
+        if len(known):
+            sources, places = self._slot[rows[known]], subset._claim(known)
+            parallel_map(
+                lambda cut: gather(self._table, sources[cut], rows, subset._table, places[cut]),
+                cuts(len(known), 256),
+            )
+        return subset

@@ -1,0 +1,99 @@
+"""Turns a finished run into a Solution. Only the certificate decides the status."""
+
+import math
+import time
+
+import numpy as np
+
+from ..problems import inputs
+from ..problems.arrays import Array
+from ..problems.certificate import Verdict
+from ..problems.data import Dataset
+from .baselines import NAMES as BASELINES
+from .run import Run
+from .solution import Solution, Status
+
+
+def conclude(run: Run) -> Solution:
+    problem, data = run.problem, run.problem.data
+    verdict = run.best or run.offer(problem.origin())
+    status, message = _status(run, verdict)
+    model = problem.space.model(verdict.coef, verdict.intercept)
+    return Solution(
+        status=status,
+        message=message,
+        certificate=verdict.certificate,
+        tol=run.tol,
+        title=repr(problem),
+        model=model,
+        classes=data.classes,
+        feature_names=data.names,
+        n_features=data.d,
+        coef=verdict.coef if problem.space.explicit else None,
+        coef_norm=math.sqrt(verdict.coef_norm2),
+        alpha=verdict.alpha,
+        witness=verdict.witness,
+        route=tuple(run.route),
+        iterations=run.iterations,
+        history=run.history,
+        reported_objective=run.reported,
+        unpolished_gap=run.unpolished_gap,
+        **problem.details(verdict),
+        seconds=time.perf_counter() - run.started,
+    )
+
+
+def _status(run: Run, verdict: Verdict) -> tuple[Status, str]:
+    proof = verdict.certificate
+    separation = "" if verdict.witness is None else _separation(run.problem.data, verdict.witness)
+    if proof.proves(run.tol):
+        return (Status.SEPARATED, separation) if separation else (Status.OPTIMAL, "")
+
+    state = f"a gap of {proof.gap:.1e}, where tol is {run.tol:g}"
+    if proof.primal == math.inf:
+        state = "no feasible model"
+    baseline = any(step in BASELINES for step in run.route)
+    other = 'use solver="native"' if baseline else "carry on with warm_start=solution"
+    if run.seconds_left <= 0:
+        status, message = (
+            Status.TIME_LIMIT,
+            f"Time ran out with {state}. Raise time_limit, or {other}.",
+        )
+    elif not run.iterations_left:
+        status = Status.ITERATION_LIMIT
+        far = "Not converged: stopped" if baseline else "Stopped"
+        message = (
+            f"{far} after {run.iterations:,} iterations with {state}. Raise max_iter, or {other}."
+        )
+    elif proof.rounding > run.tol / 4 and (not run.trouble or proof.gap < 100 * proof.rounding):
+        status = Status.INACCURATE
+        message = (
+            f"float64 cannot certify this problem: it has {state}, and rounding makes the gap "
+            f"uncertain by {proof.rounding:.1e}. {run.problem.space.scaling_advice()}"
+        )
+    elif run.trouble:
+        status = Status.INACCURATE
+        message = (
+            f'{run.trouble}, leaving {state}. Standardise the columns, or use solver="native".'
+        )
+    else:
+        status = Status.INACCURATE
+        message = (
+            f"Progress stopped with {state}: the problem is too ill-conditioned. "
+            f"{run.problem.space.scaling_advice()}"
+        )
+    return status, f"{message} {separation}".strip()
+
+
+def _separation(data: Dataset, witness: Array) -> str:
+    strength = np.abs(witness[:-1]) * data.columns.size
+    order = np.argsort(-strength, kind="stable")[
+        : np.count_nonzero(strength > 1e-7 * strength.max())
+    ]
+    named = ", ".join(inputs.column_label(data.names, j) for j in order[:6])
+    more = f" and {len(order) - 6:,} more" if len(order) > 6 else ""
+    return (
+        f"The classes are separated, wholly or in part, by {named}{more}, so no finite optimum "
+        "exists and those coefficients are arbitrary. Set a finite C, such as C=1.0, or drop "
+        "the separating columns."
+    )

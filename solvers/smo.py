@@ -1,0 +1,212 @@
+"""Working-set SMO for kernel SVMs, which never forms the kernel matrix.
+
+The worst violators are solved among themselves by pair steps, and one tiled product then updates
+every slope. Once most rows are settled the rest become a smaller problem, recursively. Kernel
+entries are float32 where that is safe, and their error is removed by iterative refinement.
+"""
+
+import math
+import time
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..problems.arrays import Array, smallest
+from ..problems.certificate import Point
+from ..problems.hinge import HingeProblem
+from ..problems.kernel_space import KernelSpace, kernel_times
+from .kernel_cache import KernelRows
+from .polish import signed_box
+from .run import Run
+from .smo_steps import pair_steps, survey
+
+WORKING = 512
+SHRINK = 0.5
+CUT = 0.1
+CHILD = 0.02
+REACH = 1.0
+
+
+@dataclass
+class Dual:
+    """β = αy within its box, and the dual's gradient y − Kβ, on some of the rows."""
+
+    beta: Array
+    slopes: Array
+    low: Array
+    high: Array
+    b: float = 0.0
+
+    def __getitem__(self, rows: Array) -> "Dual":
+        return Dual(self.beta[rows], self.slopes[rows], self.low[rows], self.high[rows], self.b)
+
+
+class _Search:
+    def __init__(self, problem: HingeProblem, run: Run, dual: Dual, patience: float) -> None:
+        self.run, self.balance = run, problem.data.fit_intercept
+        self.value = float(dual.beta @ (problem.data.y + dual.slopes)) / 2
+        self.work = 0.0  # nanoseconds, by a model, spent on pair steps since the last real gain
+        self.patience = patience * (1e8 + 1e5 * problem.data.n)
+        self.certificate_seconds = 0.0
+        self._milestone = math.inf
+
+    @property
+    def stopped(self) -> bool:
+        out_of_time = self.run.seconds_left <= self.certificate_seconds
+        return self.run.spent or out_of_time or self.work > self.patience
+
+    def gap(self, dual: Dual, excess: Array) -> float:
+        """The gap at a good intercept: the median slope of the free rows, if there are any."""
+        if self.balance:
+            rises, falls = dual.beta < dual.high, dual.beta > dual.low
+            free = dual.slopes[rises & falls]
+            if len(free) > 2:
+                dual.b = float(np.partition(free, len(free) // 2)[len(free) // 2])
+            elif rises.any() and falls.any():
+                dual.b = float(dual.slopes[rises].max() + dual.slopes[falls].min()) / 2
+        reach = 2 * self.value if self.value > 0 else 1.0
+        return survey(dual.slopes, dual.beta, dual.low, dual.high, dual.b, reach, excess)[0]
+
+    def descend(self, rows: KernelRows, dual: Dual, tol: float, floor: float = 0.0) -> None:
+        """Raise the dual until the gap on these rows is under `tol` of it, or under `floor`."""
+        n = len(dual.beta)
+        excess, recent, wait = np.empty(n), np.zeros(0, np.intp), 0
+        whole = rows.block(np.arange(n)) if n <= 1.5 * WORKING else None
+        while not self.stopped:
+            gap = self.gap(dual, excess)
+            if not gap > max(tol * self.value, floor) and self.value > 0:
+                return
+            if gap < self._milestone / 3:
+                self._milestone, self.work = gap, 0.0
+            self.run.advance(1, min(gap / self.value, 1.0) if self.value > 0 else None)
+            if whole is None and not wait and self.value > 0:
+                active = unsettled(dual, excess)
+                if len(active) < SHRINK * n:
+                    self._descend_on(rows, dual, active, tol / 2, max(floor, CHILD * gap))
+                    wait = 1
+                    continue
+            wait = 0
+            working = np.arange(n) if whole is not None else _working_set(dual, excess, recent)
+            block = rows.block(working) if whole is None else whole
+            change = self._pair_steps(block, dual, working, CUT if whole is None else CUT / 10)
+            moved = np.flatnonzero(change)
+            if not len(moved):
+                return
+            if whole is not None:
+                dual.slopes -= change.astype(whole.dtype) @ whole
+            else:
+                began, evaluated = time.perf_counter(), rows.evaluated
+                dual.slopes -= rows.times(working[moved], change[moved])
+                if not floor and rows.evaluated > evaluated:
+                    each = (time.perf_counter() - began) / (rows.evaluated - evaluated)
+                    self.certificate_seconds = 1.5 * each * n * np.count_nonzero(dual.beta)
+            recent = working[moved]
+
+    def _descend_on(
+        self, rows: KernelRows, dual: Dual, active: Array, tol: float, floor: float
+    ) -> None:
+        part = dual[active]
+        self.descend(rows.restrict(active), part, tol, floor)
+        change = part.beta - dual.beta[active]
+        dual.beta[active], dual.slopes[active], dual.b = part.beta, part.slopes, part.b
+        moved, rest = np.flatnonzero(change), np.ones(len(dual.beta), dtype=bool)
+        rest[active] = False
+        if len(moved):
+            dual.slopes[rest] -= rows.times(active[moved], change[moved], np.flatnonzero(rest))
+
+    def _pair_steps(self, block: Array, dual: Dual, working: Array, cut: float) -> Array:
+        """Improve β on the working rows, and return its change."""
+        part = dual[working]
+        before, slopes = part.beta.copy(), part.slopes - dual.b
+        size = 2.0 ** math.frexp(float(block.diagonal().max()))[1] / 2  # a power of two is exact
+        K = block if 0.1 < size < 10 else block / size
+        size = 1.0 if K is block else size
+        vectors = [slopes.astype(K.dtype), size * part.beta, size * part.low, size * part.high]
+        if not self.balance:  # a row at the origin with an open box takes up the imbalance
+            K = np.pad(K, (0, 1))
+            extras = (0.0, 0.0, -np.inf, np.inf)
+            vectors = [np.append(v, v.dtype.type(e)) for v, e in zip(vectors, extras, strict=True)]
+        steps = pair_steps(K, *vectors, cut, 20 * len(working) + 2000)
+        self.work += 2e5 + steps * (30 + 0.4 * len(working))
+        dual.beta[working] = beta = vectors[1][: len(working)] / size
+        change = beta - before
+        self.value += float(change @ (slopes + vectors[0][: len(working)])) / 2
+        return np.asarray(change)
+
+
+def unsettled(dual: Dual, excess: Array) -> Array:
+    """The rows that are free, or held at a bound by less than the strongest violations."""
+    violations = excess[excess > 0]
+    reach = REACH * float(violations.max(initial=0))
+    return np.flatnonzero(excess >= -reach)
+
+
+def _working_set(dual: Dual, excess: Array, recent: Array) -> Array:
+    """The rows that most want to rise, those that most want to fall, and the last free ones."""
+    rises, falls = dual.beta < dual.high, dual.beta > dual.low
+    kept = recent[rises[recent] & falls[recent]][: WORKING // 2]
+    rises[kept] = falls[kept] = False
+    share = (WORKING - len(kept)) // 2
+    chosen = smallest(np.where(rises, -dual.slopes, np.inf), share) & rises
+    chosen |= smallest(np.where(falls, dual.slopes, np.inf), share) & falls
+    chosen[kept] = True
+    return np.flatnonzero(chosen)
+
+
+def smo(
+    problem: HingeProblem, run: Run, start: Point | None, memory_mb: float, patience: float = 1
+) -> None:
+    run.enter("smo")
+    space, y = problem.space, problem.data.y
+    assert isinstance(space, KernelSpace)
+    kernel, points = space.kernel, space.points
+    dual = Dual(np.zeros(len(y)), y.copy(), *signed_box(problem))
+    if start is not None:
+        judged = run.best or run.offer(start)
+        dual.beta, dual.slopes = judged.alpha * y, y - judged.scores
+    single, budget = kernel.fits_single(points), 0.95 * memory_mb * 2**20
+    previous, tol = math.inf, run.tol / 2
+    rows = KernelRows(kernel, points.astype(np.float32) if single else points, budget)
+
+    for _ in range(8):
+        search = _Search(problem, run, dual, patience)
+        search.descend(rows, dual, tol)
+        if single and not search.stopped:
+            _refine(space, search, rows, dual, tol)
+        verdict = run.offer(Point(alpha=np.abs(dual.beta)))
+        bound = verdict.certificate.bound
+        if run.finished or search.stopped:
+            if run.seconds_left <= search.certificate_seconds:
+                run.deadline = min(run.deadline, time.perf_counter())
+            return
+        if not bound < previous / 4:
+            if not single:
+                return
+            del rows
+            single, rows = False, KernelRows(kernel, points, budget)
+        previous, tol = bound, tol / 2
+        dual.beta, dual.slopes = verdict.alpha * y, y - verdict.scores
+
+
+def _refine(space: KernelSpace, search: _Search, rows: KernelRows, dual: Dual, tol: float) -> None:
+    """Where float32 error in the slopes could cost the certificate, redo those near the margin."""
+    support = np.flatnonzero(dual.beta)
+    free = np.flatnonzero((dual.beta > dual.low) & (dual.beta < dual.high))
+    if not len(free):
+        return
+    vectors, weights = space.points[support], dual.beta[support]
+
+    def exact(index: Array) -> Array:
+        scores = kernel_times(space.kernel, space.points[index], vectors, weights)
+        return np.asarray(space.data.y[index] - scores)
+
+    probe = free[:: max(1, len(free) // 24)]
+    noise = float(np.abs(exact(probe) - dual.slopes[probe]).mean())
+    room = np.minimum((dual.high - dual.low)[free], 2 * search.value).sum()
+    if noise * room / 2 > tol * search.value:
+        near = np.flatnonzero(np.abs(dual.slopes - dual.b) < 100 * noise + 1e-3)
+        near = np.union1d(near, free)
+        part = dual[near]
+        part.slopes = exact(near)
+        search.descend(rows.restrict(near), part, tol, 1e-300)
+        dual.beta[near] = part.beta
