@@ -1,0 +1,136 @@
+"""Two-class data: bundled with scikit-learn, generated, or read from a folder."""
+
+import gzip
+import lzma
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from ..problems.arrays import Array, Matrix
+
+Pair = tuple[Matrix, Array]  # X, and y as 0 or 1
+
+
+class Source(NamedTuple):
+    name: str
+    load: Callable[[], Pair]
+
+
+def two_classes(labels: Any) -> Array:
+    """A class that holds most rows against the rest, or else the first half of the classes."""
+    classes, codes, counts = np.unique(labels, return_inverse=True, return_counts=True)
+    if len(classes) > 2 and 2 * counts.max() > len(codes):
+        return np.asarray(codes == counts.argmax(), dtype=int)
+    return np.asarray(codes >= len(classes) // 2, dtype=int)
+
+
+def bundled(name: str) -> Pair:
+    from sklearn import datasets
+
+    X, labels = getattr(datasets, f"load_{name}")(return_X_y=True)
+    return X, two_classes(labels)
+
+
+def gaussian(n: int, d: int, margin: float | None = None) -> Pair:
+    """Correlated columns, with logistic label noise or, given a margin, separable classes."""
+    random = np.random.default_rng(n + d)
+    X = random.normal(size=(n, d))
+    X += 0.7 * random.normal(size=(n, 1))
+    w = random.normal(size=d)
+    scores = X @ (w / np.linalg.norm(w))
+    if margin is None:
+        return X, (random.logistic(size=n) < 2 * scores).astype(int)
+    X += np.outer(margin * np.sign(scores), w / np.linalg.norm(w))
+    return X, (scores > 0).astype(int)
+
+
+def survey(n: int) -> Pair:
+    """Skewed amounts in natural units, one-hot categories, repeated rows and a rare class."""
+    random = np.random.default_rng(n)
+    amounts = np.round(random.lognormal([1, 2, 3, 4], 0.6, (n, 4)))
+    dummies = [np.eye(k)[random.zipf(1.7, n) % k] for k in (3, 5, 8, 12)]
+    X = np.hstack([amounts, *dummies])
+    scores = (X - X.mean(0)) / X.std(0) @ random.normal(size=X.shape[1]) / 2
+    y = (random.logistic(size=n) < scores - 2.5).astype(int)
+    order = np.argsort(y, kind="stable")
+    return X[order], y[order]
+
+
+def rings(n: int, d: int) -> Pair:
+    """A noisy, curved boundary."""
+    random = np.random.default_rng(n + d)
+    X = random.normal(size=(n, d))
+    scores = np.sin(2 * X[:, 0]) + X[:, 1] * X[:, 2] + (X[:, 3:6] ** 2).sum(1) / 2 - 1.4
+    return X, (random.logistic(size=n) < 5 * scores).astype(int)
+
+
+def text(n: int, d: int) -> Pair:
+    """Word counts under Zipf's law, with topics that favour some words, as tf-idf."""
+    random = np.random.default_rng(n + d)
+    topic, rows = random.integers(20, size=n), np.repeat(np.arange(n), 150)
+    words = (d ** random.random(len(rows))).astype(int) - 1
+    topical = random.random(len(rows)) < 0.05
+    words[topical] = (words[topical] * 7 + 997 * topic[rows[topical]] + 500) % d
+    return tf_idf(sp.csr_array((np.ones(len(rows)), (rows, words)), (n, d))), topic % 2
+
+
+def tf_idf(counts: Matrix) -> Matrix:
+    from sklearn.feature_extraction.text import TfidfTransformer
+
+    return _for_every_peer(TfidfTransformer().fit_transform(counts))
+
+
+def _for_every_peer(X: Matrix) -> Matrix:
+    """LIBLINEAR and LIBSVM take only 32-bit indices."""
+    X = sp.csr_matrix((X.data, X.indices.astype(np.int32), X.indptr.astype(np.int32)), X.shape)
+    X.sort_indices()
+    return X
+
+
+def standardised(load: Callable[[], Pair]) -> Pair:
+    from sklearn.preprocessing import StandardScaler
+
+    X, y = load()
+    return StandardScaler(with_mean=not sp.issparse(X)).fit_transform(X), y
+
+
+def at_most(rows: int, load: Callable[[], Pair]) -> Pair:
+    X, y = load()
+    kept = np.sort(np.random.default_rng(0).permutation(len(y))[:rows])
+    return X[kept], y[kept]
+
+
+def read_labelled(path: Path) -> tuple[Matrix, Array]:
+    """A CSV file with its label last, a LIBSVM file, or MNIST-style images beside their labels."""
+    if "idx3" in path.name:
+        labels = path.with_name(path.name.replace("images-idx3", "labels-idx1"))
+        y = np.frombuffer(gzip.decompress(labels.read_bytes()), np.uint8, offset=8)
+        pixels = np.frombuffer(gzip.decompress(path.read_bytes()), np.uint8, offset=16)
+        return pixels.reshape(len(y), -1) / 255, y
+    if ".csv" in path.suffixes:
+        import pandas as pd
+
+        frame = pd.read_csv(path)
+        return np.ascontiguousarray(frame.iloc[:, :-1], float), frame.iloc[:, -1].to_numpy()
+    from sklearn.datasets import load_svmlight_file
+
+    X, y = load_svmlight_file(lzma.open(path) if path.suffix == ".xz" else str(path))  # noqa: SIM115
+    counts = X.shape[1] > 10_000 and not (X.data % 1).any()
+    return tf_idf(X) if counts else _for_every_peer(X), y
+
+
+def _read(path: Path) -> Pair:
+    X, labels = read_labelled(path)
+    return X, two_classes(labels)
+
+
+def in_folder(folder: Path) -> Iterator[Source]:
+    for path in sorted(folder.iterdir()):
+        if {".csv", ".libsvm", ".svm"} & set(path.suffixes):
+            yield Source(path.name.split(".csv")[0].split(".libsvm")[0], partial(_read, path))
+        elif path.name == "train-images-idx3-ubyte.gz":
+            yield Source(folder.name, partial(_read, path))

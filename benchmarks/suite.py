@@ -1,0 +1,112 @@
+"""`dualgap bench`: runs the workloads, and writes the table, the JSON and the report."""
+
+import json
+import math
+import os
+import platform
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import asdict
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from ..problems import inputs
+from ..solvers import tables
+from . import report, resources, summary
+from .contenders import CONTENDERS
+from .runner import measure
+from .workloads import MODELS, TARGETS, workloads
+
+_PACKAGES = (
+    "dualgap numpy scipy numba cvxpy osqp clarabel scikit-learn scikit-learn-intelex glum rehline"
+)
+
+
+def machine() -> dict[str, Any]:
+    processor = platform.processor()
+    with suppress(OSError, IndexError):
+        processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[0]
+    facts = {"processor": processor, "cores": os.cpu_count(), "system": platform.system()}
+    facts["python"] = platform.python_version()
+    for package in _PACKAGES.split():
+        with suppress(metadata.PackageNotFoundError):
+            facts[package] = metadata.version(package)
+    return facts
+
+
+def finite_or_none(value: Any) -> Any:
+    """JSON has no infinity."""
+    if isinstance(value, dict):
+        return {key: finite_or_none(part) for key, part in value.items()}
+    if isinstance(value, list | tuple):
+        return [finite_or_none(part) for part in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def run(
+    folders: Sequence[Path], full: bool, models: Sequence[str], sets: Sequence[str],
+    solvers: Sequence[str], time_limit: float | None, out: Path,
+) -> tuple[str, dict[str, Any]]:  # fmt: skip
+    """The summary as text, and everything that was measured."""
+    for model in models:
+        inputs.choice("model or group", model, list(dict.fromkeys([*MODELS, *TARGETS])))
+    for part in solvers:
+        if not any(part.lower() in contender.name.lower() for contender in CONTENDERS):
+            inputs.choice("solver", part, [contender.name for contender in CONTENDERS])
+    chosen = [
+        contender
+        for contender in CONTENDERS
+        if contender.role == "ours" or not solvers
+        or any(part.lower() in contender.name.lower() for part in solvers)
+    ]  # fmt: skip
+    missing = [contender.name for contender in chosen if not contender.installed]
+    chosen = [contender for contender in chosen if contender.installed]
+    planned = [
+        workload
+        for workload in workloads(folders, full, sets)
+        if not models or workload.task.model in models or workload.group in models
+    ]
+    if not planned:
+        raise ValueError("No workload matches those filters. Loosen them, or add --data or --full.")
+    out.parent.mkdir(parents=True, exist_ok=True)
+
+    results, notes = [], []
+    limit = time_limit or (60 if full else 20 if folders else 4)
+    with tqdm(planned, unit="workload", leave=False, disable=None) as bar:
+        for workload in bar:
+            bar.set_description(workload.name)
+            try:
+                results.append(measure(workload, chosen, limit))
+            except ArithmeticError as error:
+                notes.append(f"Skipped {workload.name}: {error}")
+    checks: list[list[str]] = []
+    if not (models or sets or solvers):
+        checks = [*resources.start_up(full), *resources.memory(full), *resources.scaling(full)]
+
+    facts = machine()
+    record = finite_or_none({
+        "machine": facts,
+        "missing": missing,
+        "targets": summary.target_rows(results),
+        "resources": checks,
+        "results": [asdict(result) for result in results],
+    })  # fmt: skip
+    as_json, as_html = Path(f"{out}.json"), Path(f"{out}.html")
+    as_json.write_text(json.dumps(record, indent=1), encoding="utf-8")
+    as_html.write_text(report.page(results, checks, facts), encoding="utf-8")
+    if missing:
+        notes.append(
+            f'Not installed: {", ".join(missing)}. In the checkout: pip install ".[bench]"'
+        )
+    sections = [
+        tables.text("Time to 1e-6", summary.lead_rows(results), summary.LEAD_HEADER),
+        tables.text("Targets", summary.target_rows(results), summary.TARGET_HEADER),
+        tables.text("Resources", checks, resources.HEADER) if checks else "",
+        *notes,
+        f"Every contender's figures are in {as_html} and {as_json}.",
+    ]
+    return "\n\n".join(filter(None, sections)), record

@@ -1,0 +1,102 @@
+"""Ratios, and whether they meet their targets."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..solvers.tables import duration
+from .runner import Entry, Result
+from .workloads import TARGETS, Target
+
+
+class Lead(NamedTuple):
+    """A rival's time over ours. If the rival never got there, the ratio is a lower bound."""
+
+    workload: str
+    ours: Entry
+    rival: Entry
+
+    @property
+    def ratio(self) -> float:
+        return self.rival.seconds / self.ours.seconds if self.ours.reached else 0.0
+
+    def __str__(self) -> str:
+        return f"{'' if self.rival.reached else '> '}{self.ratio:.1f}x"
+
+
+def leads(result: Result, only: str | None = None) -> list[Lead]:
+    """Against the fastest peer, or each CVXPY route against the textbook model on its solver."""
+    entries = {entry.contender: entry for entry in result.entries if entry.error is None}
+    if result.group == "cvxpy":
+        pairs = [(f"dualgap {solver}", f"textbook {solver}") for solver in ("osqp", "clarabel")]
+        return [
+            Lead(result.name, entries[ours], entries[theirs])
+            for ours, theirs in pairs
+            if ours in entries and theirs in entries
+        ]
+    peers = [
+        e
+        for e in entries.values()
+        if e.role in ("peer", "textbook") and only in (None, e.contender)
+    ]
+    if "dualgap" not in entries or not peers:
+        return []
+    fastest = min(
+        peers, key=lambda entry: (not entry.reached, entry.seconds * (1 if entry.reached else -1))
+    )
+    return [Lead(result.name, entries["dualgap"], fastest)]
+
+
+def shown_time(entry: Entry) -> str:
+    if entry.error is not None:
+        return f"failed: {entry.error}"
+    if entry.reached:
+        return duration(entry.seconds)
+    got = f"reached {entry.accuracy:.0e}" if math.isfinite(entry.accuracy) else "no answer"
+    return f"over {duration(entry.seconds)} ({got})"
+
+
+LEAD_HEADER = ["workload", "size", "dualgap", "fastest rival", "its time", "lead"]
+TARGET_HEADER = ["group", "sets", "least", "target", "geometric mean", "target", "met"]
+ENTRY_HEADER = ["contender", "time to 1e-6", "setting", "peak MB"]
+
+
+def lead_rows(results: Sequence[Result]) -> list[list[str]]:
+    return [
+        [result.name, f"{result.rows:,} x {result.columns:,}", shown_time(lead.ours),
+         lead.rival.contender, shown_time(lead.rival), str(lead)]
+        for result in results
+        for lead in leads(result)
+    ]  # fmt: skip
+
+
+def entry_rows(result: Result) -> list[list[str]]:
+    return [
+        [
+            e.contender,
+            shown_time(e),
+            e.setting,
+            "-" if e.megabytes is None else f"{e.megabytes:.0f}",
+        ]
+        for e in sorted(result.entries, key=lambda e: (not e.reached, e.seconds))
+    ]
+
+
+def target_rows(results: Sequence[Result]) -> list[list[str]]:
+    checks: list[tuple[str, str | None, Target]] = [(g, None, t) for g, t in TARGETS.items()]
+    checks.append(("kernel", "LIBSVM", Target("Kernel SVM, against LIBSVM", 2, 8)))
+    checks.append(("predict", "LIBSVM", Target("Kernel prediction, against scikit-learn", 1, 10)))
+    rows = []
+    for group, only, target in checks:
+        found = [lead for r in results if r.group == group for lead in leads(r, only)]
+        if found:
+            least = min(found, key=lambda lead: lead.ratio)
+            mean = statistics.geometric_mean([max(lead.ratio, 1e-9) for lead in found])
+            bound = "" if all(lead.rival.reached for lead in found) else "> "
+            met = least.ratio >= target.every_set and mean >= target.geometric_mean
+            rows.append([
+                target.title, str(len(found)), str(least), f"{target.every_set:g}x",
+                f"{bound}{mean:.1f}x", f"{target.geometric_mean:g}x", "yes" if met else "NO",
+            ])  # fmt: skip
+    return rows
