@@ -11,7 +11,12 @@ Matrix: TypeAlias = Any  # a 2-D NumPy array or a SciPy CSR array
 ROUNDOFF = 2.0**-53  # the relative error of one float64 operation
 # Below this many entries, NumPy finishes before Numba would have loaded.
 WORTH_COMPILING = 60_000
+COMPILED_ROWS = 1000  # likewise, for work on each row
 FREE_COPY_BYTES = 1 << 23  # a copy up to this size is not worth avoiding
+
+# glibc hands freed memory back to the system until it has seen a large block freed. Until then
+# each new vector is faulted in page by page, which can cost more than the arithmetic done on it.
+np.empty(30 << 20, np.uint8)
 
 
 def is_dense(matrix: Matrix) -> bool:

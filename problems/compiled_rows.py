@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 from numba import types
-from numba.extending import overload
 
 from .arrays import Array, Matrix, is_dense
-from .jit import IN_ORDER, REORDER, compiled
+from .jit import REORDER, compiled, implements
 
 Packed = Any  # a 2-D array, or the (values, columns, row starts) of a CSR matrix
 
@@ -28,12 +27,8 @@ def _by_layout(on_dense: Callable[..., Any], on_sparse: Callable[..., Any]) -> C
         raise TypeError("Only compiled code can call this.")
 
     # Vectorised sparse sums would use gather instructions, which take twice as long.
-    overload(function, {"fastmath": REORDER}, strict=False)(
-        lambda X, i, j: on_dense if isinstance(X, types.Array) else None
-    )
-    overload(function, {"fastmath": IN_ORDER}, strict=False)(
-        lambda X, i, j: None if isinstance(X, types.Array) else on_sparse
-    )
+    implements(function, REORDER)(lambda X, i, j: on_dense if isinstance(X, types.Array) else None)
+    implements(function)(lambda X, i, j: None if isinstance(X, types.Array) else on_sparse)
     return function
 
 
@@ -90,3 +85,71 @@ def times_columns(X: Packed, right: Array, out: Array) -> None:
             source, factor = column(X, i, k), value(X, i, k)
             for j in range(out.shape[1]):
                 out[i, j] += factor * right[source, j]
+
+
+@compiled
+def scale_rows(X: Packed, weights: Array, out: Array) -> None:
+    """out = diag(√weights) [X 1]."""
+    for i in range(len(weights)):
+        root, line = np.sqrt(weights[i]), out[i]
+        for k in range(span(X, i, 0), span(X, i, 1)):
+            line[column(X, i, k)] = root * value(X, i, k)
+        line[-1] = root
+
+
+@compiled
+def weighted_norms(X: Packed, n: int, weights: Array) -> Array:
+    """Σⱼ weightsⱼ xᵢⱼ², for each row."""
+    norms = np.empty(n)
+    for i in range(n):
+        total = 0.0
+        for k in range(span(X, i, 0), span(X, i, 1)):
+            total += weights[column(X, i, k)] * value(X, i, k) * value(X, i, k)
+        norms[i] = total
+    return norms
+
+
+@compiled
+def weighted_squares(X: Packed, weights: Array, width: int) -> Array:
+    """Σᵢ weightsᵢ xᵢⱼ², for each column."""
+    sums = np.zeros(width)
+    for i in range(len(weights)):
+        for k in range(span(X, i, 0), span(X, i, 1)):
+            sums[column(X, i, k)] += weights[i] * value(X, i, k) * value(X, i, k)
+    return sums
+
+
+def power_sums(block: Matrix) -> Array:
+    """Each column's sums of x, x² and x⁴."""
+    n, d = block.shape
+    if not is_dense(block):
+        return _scattered_power_sums(block.data, pack(block)[1], d).T
+    if block.strides[0] == block.itemsize:  # columns are contiguous
+        return np.array([_power_sums(part, 32).sum(axis=1) for part in block.T]).T
+    fold = max(1, 64 // d) * 4 if d < 64 else 1  # narrow rows are laid side by side
+    return np.asarray(_power_sums(block.ravel(), fold * d).reshape(3, fold, d).sum(axis=1))
+
+
+@compiled
+def _power_sums(values: Array, period: int) -> Array:
+    sums = np.zeros((3, period))
+    first, second, fourth = sums[0], sums[1], sums[2]
+    for start in range(0, len(values), period):
+        line = values[start : start + period]
+        for j in range(len(line)):
+            square = line[j] * line[j]
+            first[j] += line[j]
+            second[j] += square
+            fourth[j] += square * square
+    return sums
+
+
+@compiled
+def _scattered_power_sums(values: Array, columns: Array, width: int) -> Array:
+    sums = np.zeros((width, 3))
+    for k in range(len(values)):
+        square = values[k] * values[k]
+        sums[columns[k], 0] += values[k]
+        sums[columns[k], 1] += square
+        sums[columns[k], 2] += square * square
+    return sums

@@ -1,13 +1,14 @@
 """A validated training set, and the statistics of its columns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from . import inputs
-from .arrays import Array, Matrix, dense, is_dense
-from .rows import BLOCK_ENTRIES, Rows, rows_of, total
+from .arrays import WORTH_COMPILING, Array, Matrix, dense, is_dense
+from .rows import Rows, rows_of, total
 from .threads import using_threads
 
 _FAR_OFFSET = 100  # a mean this many spreads from zero costs the Gram matrix four digits
@@ -26,23 +27,25 @@ class Columns:
     origin: Array
     mean: Array
     size: Array
+    fourth: Array  # the mean fourth power
 
     @classmethod
     def of(cls, X: Matrix, may_shift: bool) -> "Columns":
         rows = rows_of(X)
         origin = np.zeros(rows.d)
-        mean, square = _moments(rows)
+        mean, square, fourth = _moments(rows)
         far = np.abs(mean) * (1 + 0.5 / _FAR_OFFSET**2) > (size := np.sqrt(square))
+        far &= (mean != 1) | (square != 1)  # a column of ones is common, and harmless
         if may_shift and far.any() and size.max() < _LARGEST:
             if rows.sparse:
                 far &= np.bincount(X.indices, minlength=rows.d) == rows.n
             # The first row, unlike the mean, leaves a constant column exactly zero.
             origin[far] = dense(rows.take(np.arange(1)))[0, far]
             rows = rows.shifted(origin)
-            mean, square = _moments(rows)
-        return cls(rows, origin, mean, np.sqrt(square))
+            mean, square, fourth = _moments(rows)
+        return cls(rows, origin, mean, np.sqrt(square), fourth)
 
-    @property
+    @cached_property
     def spread(self) -> Array:
         return np.asarray(np.sqrt(np.maximum(self.size**2 - self.mean**2, 0)))
 
@@ -87,6 +90,14 @@ class Dataset:
     def d(self) -> int:
         return self.rows.d
 
+    @cached_property
+    def class_weights(self) -> Array:
+        """The total weight of the negative class, and of the positive."""
+        both, lead = self.weights.sum(), self.weights @ self.y
+        if abs(lead) < 0.999 * both:
+            return np.array([both - lead, both + lead]) / 2
+        return np.bincount(self.y > 0, self.weights, 2)  # the difference would lose the rare one
+
     def to_local(self, coef: Array, intercept: float) -> Array:
         """θ = (w, b), with b measured for `rows`, from the caller's model."""
         return np.concatenate([coef, [intercept + self.columns.origin @ coef]])
@@ -102,7 +113,7 @@ class Dataset:
 
     def part(self, X: Matrix, y: Array, weights: Array) -> "Dataset":
         """Rows that were drawn from `rows`, and so keep its statistics."""
-        columns = Columns(rows_of(X), np.zeros(self.d), self.columns.mean, self.columns.size)
+        columns = replace(self.columns, rows=rows_of(X), origin=np.zeros(self.d))
         return Dataset(X, columns, y, weights, self.fit_intercept)
 
     def with_columns(self, X: Matrix) -> "Dataset":
@@ -125,23 +136,18 @@ def checked_columns(X: Matrix, names: inputs.Names, fit_intercept: bool) -> Colu
 
 
 def _moments(rows: Rows) -> Array:
-    """Each column's mean and mean square."""
-    if rows.entries <= BLOCK_ENTRIES // 16:
+    """Each column's mean, mean square and mean fourth power."""
+    if rows.entries < WORTH_COMPILING:
         with np.errstate(all="ignore"):
-            return total(rows.map(_sums)) / rows.n
+            return total(rows.map(_power_sums)) / rows.n
+    from .compiled_rows import power_sums
+
     with using_threads():
-        return total(rows.map(_sums)) / rows.n
+        return total(rows.map(power_sums)) / rows.n
 
 
-def _sums(block: Matrix) -> Array:
-    n, d = block.shape
-    if not is_dense(block):
-        squares = type(block)((block.data**2, block.indices, block.indptr), block.shape)
-        return np.array([block.T @ np.ones(n), squares.T @ np.ones(n)])
-    squares = np.zeros(d)
-    rest = block
-    if d < 64 < n // 16 and block.flags.c_contiguous:
-        # NumPy pays for each row, so narrow rows are laid side by side.
-        wide, rest = block[: n - n % 64].reshape(-1, 64 * d), block[n - n % 64 :]
-        squares = np.einsum("ij,ij->j", wide, wide).reshape(64, d).sum(axis=0)
-    return np.array([np.ones(n) @ block, squares + np.einsum("ij,ij->j", rest, rest)])
+def _power_sums(block: Matrix) -> Array:
+    if is_dense(block):
+        square = block * block
+        return np.array([block.sum(axis=0), square.sum(axis=0), (square * square).sum(axis=0)])
+    return np.array([np.bincount(block.indices, block.data**k, block.shape[1]) for k in (1, 2, 4)])

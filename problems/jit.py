@@ -27,3 +27,9 @@ def compiled(function: Function) -> Function:
 def compiled_in_order(function: Function) -> Function:
     """For arithmetic whose accuracy depends on the order in which it is written."""
     return _compile(function, IN_ORDER)
+
+
+def implements(function: Callable[..., Any], flags: set[str] = IN_ORDER) -> Callable[..., Any]:
+    """Registers a chooser that, given argument types, returns `function`'s body for compiled code."""
+    options = {"fastmath": flags, "error_model": "numpy", "forceinline": True}
+    return cast(Callable[..., Any], numba.extending.overload(function, options, strict=False))

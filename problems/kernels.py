@@ -221,7 +221,7 @@ def _exp_of_sums(tile: Array, down: Array, across: Array) -> Array:
         tile += down[:, None]
         tile += across
         return np.asarray(np.exp(tile, out=tile))
-    from .compiled_exp import exp_of_sums
+    from .compiled_elementary import exp_of_sums
 
     exp_of_sums(tile, down, across)
     return tile

@@ -10,6 +10,7 @@ from .arrays import Array
 from .base import Problem, Program
 from .certificate import Multipliers, Point, Verdict
 from .data import Dataset
+from .log_loss import loss_terms, total_entropy, total_loss
 from .threads import sum_in_parts
 from .unpenalised import unpenalised_multipliers
 
@@ -38,29 +39,25 @@ class Logistic(Problem):
         return math.isfinite(self.C)
 
     def loss(self, margins: Array) -> float:
-        return sum_in_parts(self.row_losses, margins, self.cost)
+        return sum_in_parts(total_loss, margins, self.cost)
 
     def dual_gain(self, alpha: Array) -> float:
-        return sum_in_parts(_entropy, alpha, self.cost)
+        return sum_in_parts(total_entropy, alpha, self.cost)
 
-    @staticmethod
-    def row_losses(margins: Array, cost: Array) -> float:
-        return float(cost @ (np.log1p(np.exp(-np.abs(margins))) - np.minimum(margins, 0)))
-
-    @staticmethod
-    def multipliers_at(margins: Array, cost: Array) -> Array:
-        """α = c σ(−m), which is minus the loss's gradient."""
-        return np.asarray(cost / (1 + np.exp(margins)))
+    loss_terms = staticmethod(loss_terms)
 
     def slopes(self, margins: Array, rows: Array | slice, width: float) -> Array:
-        return self.multipliers_at(margins, self.cost[rows])
+        return np.asarray(self.cost[rows] / (1 + np.exp(margins)))
 
     def details(self, verdict: Verdict) -> dict[str, Any]:
         return {"probabilistic": True}
 
     def curvature(self, alpha: Array) -> Array:
         """The loss's second derivatives. The floor keeps rows that are far on the wrong side."""
-        return np.asarray(alpha * (1 + 1e-12 - alpha / (self.cost + 1e-300)))
+        h = self.cost + 1e-300
+        np.divide(alpha, h, out=h)
+        np.subtract(1 + 1e-12, h, out=h)
+        return np.asarray(np.multiply(alpha, h, out=h))
 
     def feasible_multipliers(self, point: Point) -> Multipliers:
         if self.penalised:
@@ -80,7 +77,7 @@ class Logistic(Problem):
             return 0.0, 0.0
 
         def balance(b: float) -> float:
-            return float(self.multipliers_at(y * (scores + b), self.cost) @ y)
+            return self.loss_terms(scores, b, y, self.cost)[1]
 
         b = brentq(balance, -reach, reach, maxiter=2000)
         return b, b
@@ -129,8 +126,3 @@ class Logistic(Problem):
             "primal  minimise Σ s log(1 + exp(−y(w·x + b)))\n"
             "dual    maximise Σ s H(α/s)  subject to  Σ αyx = 0,  Σ αy = 0,  H the entropy"
         )
-
-
-def _entropy(alpha: Array, cost: Array) -> float:
-    p = np.minimum(alpha / (cost + 1e-300), 1 - 2.0**-53)
-    return float(-(alpha @ np.log(p + 1e-300)) - (cost - alpha) @ np.log1p(-p))

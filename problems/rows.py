@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 import scipy.sparse as sp
 
-from .arrays import FREE_COPY_BYTES, WORTH_COMPILING, Array, Matrix, is_dense
+from .arrays import COMPILED_ROWS, FREE_COPY_BYTES, WORTH_COMPILING, Array, Matrix, dense, is_dense
 from .threads import parallel_map
 
 Result = TypeVar("Result")
@@ -61,6 +61,20 @@ class Rows(ABC):
         return total(self.map(lambda block, part: _gram(block, part, precision), weights))
 
 
+def weighted_norms(rows: Rows, weights: Array) -> Array:
+    """Σⱼ weightsⱼ xᵢⱼ², for each row."""
+    from .compiled_rows import pack, weighted_norms
+
+    return join(rows.map(lambda block: weighted_norms(pack(block), block.shape[0], weights)))
+
+
+def weighted_squares(rows: Rows, weights: Array) -> Array:
+    """Σᵢ weightsᵢ xᵢⱼ², for each column."""
+    from .compiled_rows import pack, weighted_squares
+
+    return total(rows.map(lambda block, part: weighted_squares(pack(block), part, rows.d), weights))
+
+
 def join(parts: Any) -> Array:
     return np.asarray(parts[0] if len(parts) == 1 else np.concatenate(parts))
 
@@ -71,16 +85,17 @@ def total(parts: Any) -> Array:
 
 def _gram(block: Matrix, weights: Array, precision: type[Any]) -> Array:
     n, d = block.shape
-    if is_dense(block):
-        root = np.sqrt(weights)
-        scaled = np.empty((n, d + 1), precision, order="C" if block.flags.c_contiguous else "F")
-        np.multiply(block, root[:, None], out=scaled[:, :d])
-        scaled[:, d] = root
-        return np.asarray(scaled.T @ scaled, dtype=np.float64)
-    if n * d < WORTH_COMPILING or 4 * block.nnz > n * d:
-        return _gram(block.toarray(), weights, precision)
-    from .compiled_rows import lower_gram, pack
+    if n < COMPILED_ROWS and n * d < WORTH_COMPILING:
+        scaled = np.empty((n, d + 1))
+        scaled[:, :d], scaled[:, d] = dense(block), 1
+        scaled *= np.sqrt(weights)[:, None]
+        return np.asarray(scaled.T @ scaled)
+    from .compiled_rows import lower_gram, pack, scale_rows
 
+    if is_dense(block) or 5 * block.nnz > n * d:
+        scaled = (np.empty if is_dense(block) else np.zeros)((n, d + 1), precision)
+        scale_rows(pack(np.ascontiguousarray(block) if is_dense(block) else block), weights, scaled)
+        return np.asarray(scaled.T @ scaled, dtype=np.float64)
     lower = lower_gram(pack(block), weights, d)
     out: Array = lower + lower.T
     np.fill_diagonal(out, lower.diagonal())
@@ -98,11 +113,26 @@ class DenseRows(Rows):
         self.entries = self.n * self.d
         if 8 * self.entries <= FREE_COPY_BYTES:
             self._X, self._origin, self._index = self._read(slice(None)), None, None
-        # At least 4d rows a block, so that a block outweighs its d x d Gram matrix.
-        height = min(BLOCK_ROWS, max(BLOCK_ENTRIES // self.d, min(4 * self.d, 4096)))
+        self._cuts = self._split(min(BLOCK_ROWS, max(BLOCK_ENTRIES // self.d, 16)))
+
+    def _split(self, height: int) -> list[slice]:
         count = -(-self.n // height)
         count += count % 2 if count > 1 else 0  # shares out evenly
-        self._cuts = [slice(self.n * k // count, self.n * (k + 1) // count) for k in range(count)]
+        return [slice(self.n * k // count, self.n * (k + 1) // count) for k in range(count)]
+
+    def gram(self, weights: Array, precision: type[Any] = np.float64) -> Array:
+        if self.d < 128:
+            return super().gram(weights, precision)
+        # Wide blocks must be tall to outweigh their d x d results, of which few can be held.
+        cuts = self._split(2048)
+
+        def accumulate(share: list[slice]) -> Array:
+            gram = np.zeros((self.d + 1, self.d + 1))
+            for cut in share:
+                gram += _gram(self._read(cut), weights[cut], precision)
+            return gram
+
+        return total(parallel_map(accumulate, [cuts[k::4] for k in range(min(4, len(cuts)))]))
 
     def _read(self, which: slice | Array) -> Array:
         if self._index is not None:
@@ -144,10 +174,17 @@ class DenseRows(Rows):
         return np.asarray(self._X) if plain else None
 
 
+def _view(kind: Any, shape: tuple[int, int], data: Array, indices: Array, starts: Array) -> Matrix:
+    """A compressed array over these very arrays. Its constructor would copy slices of large ones."""
+    matrix = kind(shape)
+    matrix.data, matrix.indices, matrix.indptr = data, indices, starts
+    return matrix
+
+
 class _SparseBlock(sp.csr_array):  # type: ignore[misc]
     @cached_property
     def T(self) -> Matrix:  # kept, since building it can cost more than multiplying by it
-        return self.transpose()
+        return _view(sp.csc_array, self.shape[::-1], self.data, self.indices, self.indptr)
 
 
 class SparseRows(Rows):
@@ -164,17 +201,16 @@ class SparseRows(Rows):
     def _blocks(self) -> list[tuple[slice, Matrix]]:
         """Views of the rows. Each block yields vectors of length d, so it must outweigh them."""
         X = self._X
-        count = 2 * round(X.nnz / max(BLOCK_ENTRIES, 8 * self.d) / 2)
+        count = 2 * int(X.nnz / max(4 * BLOCK_ENTRIES, 16 * self.d) + 0.85)
         if not count:
             return [(slice(None), _SparseBlock(X))]
         inner = np.searchsorted(X.indptr, np.arange(1, count) * (X.nnz // count))
         blocks = []
         for start, stop in pairwise(np.unique([0, *inner, self.n])):
             stored = slice(X.indptr[start], X.indptr[stop])
-            # The constructor would copy views of a much larger array.
-            block = _SparseBlock((stop - start, self.d))
-            block.data, block.indices = X.data[stored], X.indices[stored]
-            block.indptr = X.indptr[start : stop + 1] - X.indptr[start]
+            starts = X.indptr[start : stop + 1] - X.indptr[start]
+            shape = (stop - start, self.d)
+            block = _view(_SparseBlock, shape, X.data[stored], X.indices[stored], starts)
             blocks.append((slice(start, stop), block))
         return blocks
 

@@ -20,6 +20,7 @@ from threadpoolctl import ThreadpoolController
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_CORES = os.cpu_count() or 1
 _threads: ContextVar[int] = ContextVar("threads", default=1)
 
 
@@ -32,7 +33,7 @@ class _Shared:
     """What concurrent solves share. The first in limits BLAS, and the last out restores it."""
 
     def __init__(self) -> None:
-        self.pool = ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="dualgap")
+        self.pool = ThreadPoolExecutor(_CORES, thread_name_prefix="dualgap")
         self.lock = threading.Lock()
         self.users = 0
         self.blas_threads: list[int] = []
@@ -79,7 +80,7 @@ def using_threads(count: int | None = None) -> Iterator[None]:
     """
     shared = _shared
     shared.enter()
-    token = _threads.set(count or min(shared.blas_threads, default=os.cpu_count() or 1))
+    token = _threads.set(count or min(shared.blas_threads, default=_CORES))
     try:
         # Overflow and 0/0 surface as a non-finite certificate, which proves nothing.
         with np.errstate(all="ignore"):

@@ -13,7 +13,8 @@ from ..problems.certificate import Point
 from ..problems.compiled_rows import pack
 from ..problems.hinge import HingeProblem
 from ..problems.logistic import Logistic
-from .coordinate_steps import hinge_sweep, logistic_sweep, row_norms
+from ..problems.rows import weighted_norms
+from .coordinate_steps import hinge_sweep, logistic_sweep
 from .run import Run
 
 
@@ -23,7 +24,7 @@ class _Sweeper:
         matrix = data.rows.resident()
         self.X = pack(data.rows.take(np.arange(data.n)) if matrix is None else matrix)
         self.cost, self.alpha = problem.cost, alpha
-        self.norms = row_norms(self.X, data.n) + 1e-300
+        self.norms = weighted_norms(data.rows, np.ones(data.d)) + 1e-300
         self.rho = 0.02 * float(self.norms.mean()) * data.fit_intercept
         self.theta = np.zeros(data.d + 1)
         if start is not None and start.coef is not None:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ..problems.arrays import Array
-from ..problems.compiled_rows import Packed, row_add, row_dot, span, value
+from ..problems.compiled_rows import Packed, row_add, row_dot
 from ..problems.jit import compiled
 
 
@@ -59,12 +59,3 @@ def logistic_sweep(
         theta[-1] += rho * y[i] * (moved - alpha[i])
         alpha[i], logits[i] = moved, t
     return gap
-
-
-@compiled
-def row_norms(X: Packed, n: int) -> Array:
-    norms = np.zeros(n)
-    for i in range(n):
-        for k in range(span(X, i, 0), span(X, i, 1)):
-            norms[i] += float(value(X, i, k)) ** 2
-    return norms

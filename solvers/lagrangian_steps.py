@@ -9,7 +9,7 @@ import numpy as np
 from ..problems.arrays import Array
 from ..problems.compiled_rows import Packed, row_add, row_dot, row_outer
 from ..problems.jit import compiled
-from .lapack import add_gram, cholesky
+from .lapack import add_gram, cholesky, substitute
 
 
 @compiled
@@ -68,8 +68,7 @@ def _shift_gram(
         for k in range(count):
             row_outer(X, rows[k], sign * weights[rows[k]], gram)
         return
-    signs, sizes, filled = np.empty(2), np.empty(2, np.int32), 0
-    signs[0], signs[1] = sign, 1.0
+    filled = 0
     for k in range(count):
         root, line = np.sqrt(weights[rows[k]]), buffer[filled]
         for j in range(len(line)):
@@ -78,15 +77,14 @@ def _shift_gram(
         line[-1] = root
         filled += 1
         if filled == len(buffer) or k == count - 1:
-            add_gram(buffer, filled, signs, gram, sizes)
+            add_gram(buffer, filled, sign, gram)
             filled = 0
-    sizes[0] = signs[0]  # keeps both alive until BLAS has read them
 
 
 @compiled
 def _factorise(gram: Array, sigma: float, intercept: bool, floor: float, factor: Array) -> bool:
     """Cholesky's factor of the Hessian, damped only as far as rounding requires."""
-    last, sizes, damping = len(gram) - 1, np.empty(2, np.int32), 1e-14
+    last, damping = len(gram) - 1, 1e-14
     while damping < 1e-5:
         for i in range(last + 1):
             for j in range(i + 1):
@@ -95,24 +93,10 @@ def _factorise(gram: Array, sigma: float, intercept: bool, floor: float, factor:
         if not intercept:
             for j in range(last):
                 factor[last, j] = 0.0
-        if cholesky(factor, sizes):
+        if cholesky(factor):
             return True
         damping *= 100
     return False
-
-
-@compiled
-def _solve(factor: Array, x: Array) -> None:
-    for i in range(len(x)):
-        line, known = factor[i], 0.0
-        for j in range(i):
-            known += line[j] * x[j]
-        x[i] = (x[i] - known) / line[i]
-    for i in range(len(x) - 1, -1, -1):
-        line = factor[i]
-        x[i] = found = x[i] / line[i]
-        for j in range(i):
-            x[j] -= found * line[j]
 
 
 @compiled
@@ -185,7 +169,7 @@ def minimise(
         for j in range(last):
             step[j] = pull[j] - theta[j]
         step[last] = pull[last] if intercept else 0.0
-        _solve(factor, step)
+        substitute(factor, step)
         slope, curve = -pull[last] * step[last], 0.0
         for j in range(last):
             slope += (theta[j] - pull[j]) * step[j]

@@ -72,6 +72,6 @@ def least_norm(data: Dataset, theta: Array) -> Array:
     free = np.zeros((data.d + 1, factor.width - factor.rank))
     free[: factor.width] = null_space(factor.row_space) / factor.scale[:, None]
     mean = data.rows.transposed_times(share) * data.fit_intercept
-    spread = np.sqrt(np.maximum(factor.scale[: data.d] ** 2 - mean**2, 0))
+    spread = np.sqrt(np.maximum(factor.scale[: data.d] ** 2 - mean**2, 1e-8 * mean**2))
     move = np.linalg.lstsq(spread[:, None] * free[:-1], -spread * theta[:-1])[0]
     return np.asarray(theta + free @ move)

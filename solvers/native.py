@@ -15,7 +15,7 @@ from . import costs
 from . import polish as gram_polish
 from .linear_svm import estimate, linear_svm
 from .maximum_likelihood import least_norm, maximum_likelihood
-from .newton import newton
+from .newton import first_in_cache, newton
 from .row_space import by_cholesky, by_qr, in_row_space
 from .run import Method, Run
 
@@ -58,11 +58,11 @@ def _(problem: Logistic, memory_mb: float) -> list[Method]:
     data = problem.data
     if not problem.penalised:
         wide = _second_order(problem, maximum_likelihood) if data.n < min(data.d, 1000) else []
-        return wide or [maximum_likelihood]
+        return wide or [first_in_cache(maximum_likelihood)]
     sweeps = _sweeps_worth_trying(problem, 8)
-    wide = _second_order(problem, newton) if data.d > data.n else []
+    wide = _second_order(problem, first_in_cache(newton)) if data.d > data.n else []
     if sweeps < 30:
-        return wide or [newton]
+        return wide or [first_in_cache(newton)]
     if not data.rows.sparse:
         return [partial(newton, patience=2 * sweeps), *wide] if wide else [newton]
     from .coordinate import logistic_coordinates

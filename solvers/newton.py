@@ -6,23 +6,24 @@ slows. Samples then grow, so that at worst this is the exact damped Newton's met
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from ..problems.arrays import Array, Matrix
+from ..problems.arrays import WORTH_COMPILING, Array, Matrix
 from ..problems.certificate import Point
+from ..problems.data import Dataset
 from ..problems.factor import MOST_COLUMNS, Factor
 from ..problems.logistic import Logistic
-from ..problems.rows import join, total
+from ..problems.rows import Rows, join, total, weighted_norms, weighted_squares
 from ..problems.space import LinearSpace
 from . import costs
-from .run import Run
+from .run import Method, Run
 from .sampling import draw, stratified
 
 _MEMORY = 12
-_COMPILED_ROWS = 4000
+_SAMPLE = 30  # rows for each column, in a sampled Hessian
 
 
 class State(NamedTuple):
@@ -32,33 +33,34 @@ class State(NamedTuple):
     beta: Array  # αy, where α is minus the slope of each row's loss
 
 
-def _terms(problem: Logistic) -> Callable[[Array, float, Array, Array], tuple[float, float, Array]]:
-    if problem.data.n >= _COMPILED_ROWS:
-        from .logistic_terms import logistic_terms
+def _has_rare_values(data: Dataset) -> bool:
+    """Whether some column's size comes from a few rows, which a plain sample would miss."""
+    columns = data.columns
+    return data.rows.entries > WORTH_COMPILING and bool((columns.fourth > 60 * columns.size**4).any())
 
-        return logistic_terms
 
-    def terms(scores: Array, b: float, y: Array, cost: Array) -> tuple[float, float, Array]:
-        margins = y * (scores + b)
-        beta = y * problem.multipliers_at(margins, cost)
-        return problem.row_losses(margins, cost), float(beta.sum()), beta
-
-    return terms
+def _leverage(rows: Rows, diagonal: Array) -> Array:
+    """Each row's squared length against a Hessian's diagonal. Rare values make a row long."""
+    lengths = weighted_norms(rows, 1 / (diagonal + 1e-300))
+    return np.asarray(lengths + np.median(lengths[:: len(lengths) // 500 + 1]) / 2 + 1e-300)
 
 
 class Descent:
     """Iterates on one problem. Each step leaves `state`, the next `step`, and its `decrement`."""
 
-    def __init__(self, problem: Logistic, theta: Array, factor: Factor | None = None) -> None:
-        self.problem, self.data, self._terms = problem, problem.data, _terms(problem)
+    def __init__(self, problem: Logistic, theta: Array) -> None:
+        self.problem, self.data = problem, problem.data
         self.ridge = float(problem.penalised)
         rows = self.data.rows
-        self._pass_cost = costs.one_pass(rows)
-        affordable = self._pass_cost / costs.gram_row(rows)
-        self.sample_size = min(rows.n, max(40 * rows.d, 2000, affordable / 2))
-        self.factor, self.exact = factor, False
+        self._pass_cost, self._row_cost = costs.one_pass(rows), costs.gram_row(rows)
+        self.sample_size = min(rows.n, max(_SAMPLE * rows.d, 0.3 * self._pass_cost / self._row_cost))
+        if self.sample_size > rows.n / 1.5:  # gathering would cost more
+            self.sample_size = rows.n
+        self.factor: Factor | None = None
+        self.exact = False
         self._pairs: list[tuple[Array, Array, float]] = []
         self._age = 0  # passes since the Hessian was built
+        self._length = 1.0
         self._diagonal: Array | None = None
         self.state = self.evaluate(theta)
         self.step, self.decrement = np.zeros_like(theta), math.inf
@@ -67,7 +69,7 @@ class Descent:
         w, b = theta[:-1], float(theta[-1])
 
         def on_block(block: Matrix, y: Array, cost: Array) -> tuple[float, float, Array, Array]:
-            loss, balance, beta = self._terms(block @ w, b, y, cost)
+            loss, balance, beta = self.problem.loss_terms(block @ w, b, y, cost)
             return loss, balance, beta, block.T @ beta
 
         parts = self.data.rows.map(on_block, self.data.y, self.problem.cost)
@@ -84,20 +86,24 @@ class Descent:
         rows = self.data.rows
         if rows.d > MOST_COLUMNS:
             return math.inf
-        cost = self.sample_size * costs.gram_row(rows) + costs.cholesky(rows.d)
+        cost = self.sample_size * self._row_cost + costs.cholesky(rows.d)
         return (cost + costs.CALL / 2) / self._pass_cost
 
-    def curvature(self) -> Array:
-        return self.problem.curvature(self.state.beta * self.data.y)
+    def _sample(self, most_inflation: float = math.inf) -> tuple[Array | slice, Rows, Array]:
+        """Rows, and curvatures for them, whose Hessian estimates the whole one."""
+        rows, h = self.data.rows, self.problem.curvature(self.state.beta * self.data.y)
+        if self.sample_size >= rows.n or rows.entries < 30_000 or not h.any():
+            return slice(None), rows, h
+        importance = h
+        if _has_rare_values(self.data):
+            importance = h * _leverage(rows, self.ridge + weighted_squares(rows, h))
+        index, inflation = draw(importance, self.sample_size)
+        return index, rows.subset(index), h[index] * np.minimum(inflation, most_inflation)
 
     def _refresh(self) -> None:
-        data, h = self.data, self.curvature()
-        rows = data.rows
-        if 1.5 * self.sample_size < data.n and h.any():
-            index, inflation = draw(h, self.sample_size)
-            rows, h = rows.subset(index), h[index] * inflation
-        single = not self.exact and data.d > 32 and rows.entries > 200_000
-        self.factor = Factor(rows, h, self.ridge, data.fit_intercept, single)
+        _, rows, h = self._sample()
+        single = not self.exact and rows.d > 12
+        self.factor = Factor(rows, h, self.ridge, self.data.fit_intercept, single)
         self._pairs, self._age = [], 0
 
     def make_exact(self) -> None:
@@ -143,7 +149,7 @@ class Descent:
 
     def _search(self) -> State | None:
         """Backtrack until Armijo's condition holds, allowing for rounding in the objective."""
-        here, length = self.state, 1.0
+        here, length = self.state, self._length
         for _ in range(60):
             there = self.evaluate(here.theta + length * self.step)
             rise = there.value - here.value
@@ -163,22 +169,20 @@ class Descent:
             if there is None:
                 break
             move, turn = there.theta - here.theta, there.gradient - here.gradient
-            self.state = there
-            far = there.value < 0.97 * here.value
-            price = self.hessian_passes
-            if self.factor is not None and (price < 1.5 or (far and self._age >= price / 5)):
-                if not far and price < 1.5 and self._age > 1:
-                    self.sample_size = min(2 * self.sample_size, self.data.n)
-                if far or self.sample_size >= self.data.n:
-                    self._refresh()
-            if self._age and (curve := float(move @ turn)) > 0:
+            self.state, curve = there, float(move @ turn)
+            if curve > 0:
                 self._pairs = [*self._pairs[1 - _MEMORY :], (move, turn, curve)]
-            self._aim()
-            # A slow step is worth a better Hessian once as much has been spent without one.
-            if self.decrement > 0.1 * before and self._age >= max(price, 2):
-                self.exact = self.sample_size >= self.data.n
-                if self.factor is not None:
-                    self.sample_size = min(3 * self.sample_size, self.data.n)
+            price, far = self.hessian_passes, there.value < 0.95 * here.value
+            left = float(there.gradient @ move) / float(here.gradient @ move)
+            stale = far and self.factor is not None and self._age >= price / 5
+            if not stale:
+                self._aim()
+                stale = self.decrement > 0.1 * before and self._age >= price / 2
+                if stale and self.factor is not None and self._age <= 2 and left < 0.2:
+                    self.exact = self.sample_size >= self.data.n
+                    self.sample_size = min(2 * self.sample_size, self.data.n)
+            self._length = min(max(self._length * (1 + left), 1.0), 2.5) if stale and far else 1.0
+            if stale:
                 self._refresh()
                 self._aim()
         self.step, self.decrement = np.zeros_like(self.step), 0.0
@@ -196,11 +200,7 @@ class Descent:
         residual = math.sqrt(gradient @ gradient)
         residual += abs(gradient[-1]) * math.sqrt(data.columns.size @ data.columns.size)
         if residual**2 / 2 > allowance and self.factor is not None:
-            rows, h, index = data.rows, self.curvature(), np.arange(data.n)
-            if 1.5 * self.sample_size < data.n:
-                index, inflation = draw(h, self.sample_size)
-                rows = rows.subset(index)
-                h = h[index] * np.minimum(inflation, 2 * data.n / self.sample_size)
+            index, rows, h = self._sample(2 * data.n / self.sample_size)
             step = Factor(rows, h, self.ridge, data.fit_intercept).solve(gradient)
             alpha[index] += h * data.y[index] * (rows.times(step[:-1]) + step[-1])
         return (theta + self.step if self.decrement < 100 * allowance else theta), alpha
@@ -208,32 +208,67 @@ class Descent:
 
 def null_model(problem: Logistic) -> Array:
     """w = 0, and the intercept of the base rate."""
-    data, theta = problem.data, np.zeros(problem.data.d + 1)
-    if data.fit_intercept:
-        positive = data.weights * (data.y > 0)
-        theta[-1] = math.log(positive.sum() / (data.weights - positive).sum())
+    negative, positive = problem.data.class_weights
+    theta = np.zeros(problem.data.d + 1)
+    theta[-1] = math.log(positive / negative) * problem.data.fit_intercept
     return theta
 
 
-def begin(problem: Logistic, run: Run, start: Point | None) -> Descent:
+def _rough(problem: Logistic, run: Run) -> Array:
+    """θ fitted to a sample of the rows, as closely as a sample deserves."""
+    from . import compact
+
     data = problem.data
+    lengths = None
+    if _has_rare_values(data):
+        lengths = _leverage(data.rows, data.columns.size**2 + 4 * problem.penalised / problem.cost.sum())
+    index, weights = stratified(data, max(data.n / 8, min(data.n / 3, 30 * data.d)), lengths)
+    sample = data.part(data.rows.take_compactly(index), data.y[index], weights)
+    problem = problem.on(LinearSpace(sample))
+    enough = min(0.3 * data.d / sample.n, 0.05)  # sampling alone costs about d/2 rows' loss
+    if compact.fits(sample.rows):
+        return compact.compact_newton(problem, null_model(problem), 0.0, enough / 4, 15)[0]
+    descent = begin(problem, run, None)
+    for count, _ in enumerate(descent):
+        if descent.decrement < enough * descent.state.value or count == 15 or run.seconds_left <= 0:
+            break
+    return np.asarray(descent.state.theta + descent.step)
+
+
+def begin(problem: Logistic, run: Run, start: Point | None) -> Descent:
+    data, theta = problem.data, None
     if start is not None and start.coef is not None:
-        descent = Descent(problem, data.to_local(start.coef, start.intercept or 0.0))
-    elif data.n >= max(50 * data.d, 8000):
-        index, weights = stratified(data, data.n / 8)
-        sample = data.part(data.rows.take_compactly(index), data.y[index], weights)
-        rough = begin(problem.on(LinearSpace(sample)), run, None)
-        for count, _ in enumerate(rough):
-            # Sampling alone puts the optimum about d/2 rows' loss away.
-            enough = min(0.3 * data.d / sample.n, 0.02) * rough.state.value
-            if rough.decrement < enough or count == 15 or run.seconds_left <= 0:
-                break
-        descent = Descent(problem, rough.state.theta + rough.step, rough.factor)
-    else:
-        return Descent(problem, null_model(problem))
-    if descent.state.value <= problem.cost.sum() * math.log(2):
-        return descent
+        theta = data.to_local(start.coef, start.intercept or 0.0)
+    elif data.n >= max(50 * data.d, 4000):
+        theta = _rough(problem, run)
+    if theta is not None:
+        descent = Descent(problem, theta)
+        if descent.state.value <= problem.cost.sum() * math.log(2):
+            return descent
     return Descent(problem, null_model(problem))
+
+
+def first_in_cache(method: Method) -> Method:
+    """`method`, after the compiled float32 iteration if the data suits that."""
+
+    def solve(problem: Logistic, run: Run, start: Point | None) -> None:
+        from . import compact
+
+        if start is None and compact.fits(problem.data.rows):
+            run.enter("newton")
+            tol, enough = (0.7 * run.tol, 0.0) if problem.penalised else (0.0, 1e-8)
+            most = min(run.iterations_left, 40 if problem.penalised else 12)
+            theta, alpha, steps, done = compact.compact_newton(
+                problem, null_model(problem), tol, enough, most
+            )
+            run.advance(steps)
+            start = Point(*problem.data.from_local(theta), alpha)
+            if done:
+                run.offer(start)
+        if not run.certified:
+            method(problem, run, start)
+
+    return solve
 
 
 def newton(problem: Logistic, run: Run, start: Point | None, patience: float = 5000) -> None:

@@ -1,28 +1,35 @@
-"""Random samples of rows that stand in for all of them. Always the same, for the same data."""
+"""Samples of rows that stand in for all of them. Always the same, for the same data."""
 
 import numpy as np
 
 from ..problems.arrays import Array
 from ..problems.data import Dataset
 
+_GOLDEN = 0x9E3779B9  # 2³² over the golden ratio: its multiples spread evenly and never align
 
-def draw(importance: Array, size: float, seed: int = 0) -> tuple[Array, Array]:
+
+def draw(importance: Array, size: float) -> tuple[Array, Array]:
     """About `size` rows, in proportion to their importance, and 1/probability for each."""
-    rate = size / importance.sum()
-    lottery = np.random.default_rng(seed).random(len(importance), dtype=np.float32)
-    lottery *= np.float32(1) / rate
-    index = np.flatnonzero(lottery < importance)
-    return index, np.maximum(1 / (rate * importance[index]), 1)
+    certain = float(importance.sum()) / size
+    tickets = np.arange(len(importance), dtype=np.uint32)
+    tickets *= np.uint32(_GOLDEN)
+    index = np.flatnonzero((tickets >> 1).view(np.int32) * (certain / 2**31) < importance)
+    return index, np.maximum(certain / importance[index], 1)
 
 
-def stratified(data: Dataset, size: float) -> tuple[Array, Array]:
+def stratified(data: Dataset, size: float, leverage: Array | None = None) -> tuple[Array, Array]:
     """About `size` rows that favour a rare class, and weights that keep each class's total."""
-    positive = data.weights * (data.y > 0)
-    negative = data.weights - positive
-    totals = np.array([negative.sum(), positive.sum()])
-    importance = negative * totals[0] ** -0.75 + positive * totals[1] ** -0.75
-    for group in (negative, positive):
-        importance[group.argmax()] += importance.sum() / size  # so that no class is left out
-    index, inflation = draw(importance, size, seed=data.n)
-    weights, group = data.weights[index] * inflation, (data.y[index] > 0).astype(np.intp)
-    return index, weights * (totals / np.bincount(group, weights, 2))[group]
+    totals = data.class_weights
+    low, high = (totals / totals.sum()) ** -0.5
+    importance = data.y * ((high - low) / 2)
+    importance += (high + low) / 2
+    importance *= data.weights if leverage is None else data.weights * leverage
+    index, inflation = draw(importance, size)
+    weights, group = data.weights[index] * inflation, (data.y[index] > 0).view(np.int8)
+    drawn = np.bincount(group, weights, 2)
+    if not drawn.all():  # a class too rare to be drawn is kept whole
+        rare = (data.y == 2 * drawn.argmin() - 1) & (data.weights > 0)
+        index, inflation = draw(importance + rare * importance.sum() / size, size)
+        weights, group = data.weights[index], (data.y[index] > 0).view(np.int8)
+        drawn = np.bincount(group, weights, 2)
+    return index, weights * (totals / drawn)[group]

@@ -5,7 +5,7 @@ import pytest
 from sklearn.svm import SVC, LinearSVC
 
 import dualgap as dg
-from dualgap.problems.compiled_exp import exp_of_sums
+from dualgap.problems.compiled_elementary import exp_of_sums
 from dualgap.solvers.logistic_terms import logistic_terms
 
 from .samples import SIX_X, SIX_Y, blobs, each_formulation, example
@@ -77,7 +77,7 @@ def test_solution_is_immutable_and_leaves_the_callers_arrays_alone():
 
 
 @pytest.mark.parametrize(("precision", "lowest"), [(np.float32, -49), (np.float64, -599)])
-def test_compiled_exponential_is_within_two_ulps(precision, lowest):
+def test_compiled_elementaryonential_is_within_two_ulps(precision, lowest):
     x = np.linspace(lowest, 1, 100_001, dtype=precision)
     tile = x[None].copy()
     exp_of_sums(tile, np.zeros(1, precision), np.zeros_like(x))

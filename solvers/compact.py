@@ -1,0 +1,58 @@
+"""Logistic regression on a standardised float32 copy of as many rows as fit in cache.
+
+On such data the cost of NumPy's calls and of float64 exponentials would dominate, so the whole
+iteration is compiled. It often finishes the job. Otherwise it starts `newton` close to the end.
+"""
+
+import numpy as np
+
+from ..problems.arrays import FREE_COPY_BYTES, Array
+from ..problems.compiled_rows import pack
+from ..problems.logistic import Logistic
+from ..problems.rows import Rows
+from .compact_steps import fill_dense, fill_sparse, minimise
+
+
+def fits(rows: Rows) -> bool:
+    """Whether the copy is small, or no more than a few vectors, and its Hessian is cheap."""
+    copy = 4 * rows.n * (rows.d + 1)
+    if rows.sparse and copy > max(24 * rows.entries, FREE_COPY_BYTES / 16):
+        return False
+    return rows.d <= 200 and copy <= FREE_COPY_BYTES
+
+
+def compact_newton(
+    problem: Logistic, theta: Array, tol: float, enough: float, most_steps: int
+) -> tuple[Array, Array, int, bool]:
+    """θ, α, the steps taken, and whether they seem to be within `tol`. `theta` has w = 0."""
+    data, columns = problem.data, problem.data.columns
+    unit = float(data.class_weights.sum()) / data.n * (problem.C if problem.penalised else 1)
+    centred = data.fit_intercept and not data.rows.sparse
+    centre, spread = (columns.mean, columns.spread) if centred else (0 * columns.mean, columns.size)
+    # A column too small for the penalty to let it matter is not stretched.
+    floor = problem.penalised / (unit * data.n) + 1e-200
+    stretch = np.concatenate([(spread**2 + floor) ** -0.5, [data.fit_intercept]])
+    ridge = stretch**2 * (problem.penalised / unit)
+    ridge[-1] = not data.fit_intercept
+
+    X = data.rows.resident()
+    X = data.rows.take(np.arange(data.n)) if X is None else X
+    shape = data.d + 1, 16 * (data.n // 16 + 1 | 1)  # lines must not compete for one cache set
+    if data.rows.sparse:
+        Z = np.zeros(shape, np.float32)
+        fill_sparse(pack(X), data.y, stretch, Z)
+    else:
+        Z = np.empty(shape, np.float32)
+        fill_dense(X, data.y, centre, stretch, Z)
+    Z[-1, : data.n] = data.y * stretch[-1]
+
+    size = min(max(30 * data.d, data.n // 10), data.n)
+    price = size * (2 + data.d / 80) * 4 / data.n  # a Hessian's cost, in steps
+    alpha, theta = np.empty(data.n, np.float32), theta.copy()
+    steps, done = minimise(
+        Z, (problem.cost * (1 / unit)).astype(np.float32), ridge, np.sqrt(unit) / stretch[:-1],
+        theta, alpha, size, price, tol, enough, most_steps,
+    )  # fmt: skip
+    theta *= stretch
+    theta[-1] -= centre @ theta[:-1]
+    return theta, np.multiply(alpha, unit, dtype=np.float64), steps, done
