@@ -121,11 +121,11 @@ def _for_file(source: Source, full: bool) -> Iterator[Workload]:
     if sparse and d > 10_000:
         yield from _each("text", source, "logistic soft", (1, 10))
         return
-    if n * d > 1e7 and not full:
+    if X.size > 1e7 and not full:
         return
     for version in dict.fromkeys([source, scaled]):
         yield from _linear(version)
-    if full and n * d <= 1e7:
+    if full and X.size <= 1e7:
         yield from _linear(scaled, 0.01)
         yield from _linear(scaled, 100)
     if _separable(X, y):

@@ -9,45 +9,48 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numba import types
+from numba.np.numpy_support import as_dtype
 
 from .arrays import Array
-from .elementary import exp, log, log1p
-from .jit import compiled_in_order, implements
+from .elementary import exp, exp2, log, log1p
+from .jit import implements
 
 _LN2_HIGH, _LN2_LOW = 0.693145751953125, 1.42860682030941723212e-6  # the first is exact
 
 
-def _exponential(real: Any, integer: Any, degree: int, floor: float) -> Callable[[Any], Any]:
-    """Results under e^floor are zero, as products of them would be slow subnormals."""
-    bits, bias = integer(np.finfo(real).nmant), integer(np.finfo(real).maxexp - 1)
+def _exponential(real: Any, natural: bool) -> Callable[[Any], Any]:
+    """eˣ or 2ˣ. Results are kept above a floor, as products of smaller ones would be subnormal."""
+    integer, degree, floor = (np.int32, 6, -70) if real is np.float32 else (np.int64, 11, -860)
+    bits = integer(np.finfo(real).nmant)
     rounder = real(1.5 * 2.0 ** int(bits))  # adding it leaves round(x) in the low bits
-    log2_e, lowest, zero, one = real(1 / math.log(2)), real(floor), real(0), real(1)
-    high, low, taylor = real(_LN2_HIGH), real(_LN2_LOW), _economised(degree, real)
+    per_bit = math.log(2) if natural else 1.0
+    lowest, to_bits, one = real(floor * per_bit), real(1 / per_bit), real(1)
+    high, low = real(_LN2_HIGH), real(_LN2_LOW)
+    series = tuple(map(real, _economised(degree, math.log(2) / per_bit, per_bit / 2)))
 
     def body(x: Any) -> Any:
-        shifted = real(x * log2_e + rounder)
+        x = lowest if x < lowest else x
+        shifted = real(x * to_bits + rounder)
         k = shifted - rounder
-        r = x - k * high - k * low
-        square, even, odd = r * r, taylor[0], taylor[1]
-        for position in range(2, degree - 1, 2):  # two short chains run faster than one long one
-            even, odd = even * square + taylor[position], odd * square + taylor[position + 1]
-        power = integer(integer(shifted.view(integer) + bias) << bits).view(real)
-        return zero if x < lowest else (one + (r + square * (even * r + odd))) * power
+        r = x - k * high - k * low if natural else x - k
+        total = series[0]
+        for position in range(1, degree):
+            total = total * r + series[position]
+        power = integer(shifted.view(integer) << bits)
+        return integer(real(total * r + one).view(integer) + power).view(real)
 
     return body
 
 
-def _economised(degree: int, real: Any) -> tuple[Any, ...]:
-    """(eʳ − 1 − r)/r² for |r| ≤ ½ ln 2, highest power first, shortened by Chebyshev's method."""
-    series = np.polynomial.Polynomial([1 / math.factorial(power) for power in range(2, 18)])
-    short = series.convert([-0.35, 0.35], np.polynomial.Chebyshev).cutdeg(degree - 2)
-    return tuple(real(c) for c in short.convert(kind=np.polynomial.Polynomial).coef[::-1])
+def _economised(degree: int, rate: float, reach: float) -> Array:
+    """(exp(rate·r) − 1)/r for |r| ≤ reach, highest power first, shortened by Chebyshev's method."""
+    taylor = np.polynomial.Polynomial([rate**k / math.factorial(k) for k in range(1, 18)])
+    short = taylor.convert([-reach, reach], np.polynomial.Chebyshev).cutdeg(degree - 1)
+    return np.asarray(short.convert(kind=np.polynomial.Polynomial).coef[::-1])
 
 
-_SINGLE = _exponential(np.float32, np.int32, 7, -50)
-_DOUBLE = _exponential(np.float64, np.int64, 11, -600)
-implements(exp)(lambda x: _SINGLE if x == types.float32 else _DOUBLE)
+implements(exp)(lambda x: _exponential(as_dtype(x).type, natural=True))
+implements(exp2)(lambda x: _exponential(as_dtype(x).type, natural=False))
 
 _ROOT_HALF = int(np.float64(math.sqrt(0.5)).view(np.int64))
 _ONE, _TWO_52 = int(np.float64(1).view(np.int64)), int(np.float64(2**52).view(np.int64))
@@ -71,12 +74,3 @@ def _log_of_sum(x: Any, rest: Any) -> Any:
 implements(_log_of_sum)(lambda x, rest: _log_of_sum)
 implements(log)(lambda x: lambda x: _log_of_sum(x, 0.0))
 implements(log1p)(lambda x: lambda x: _log_of_sum(1 + x, x - ((1 + x) - 1)))
-
-
-@compiled_in_order
-def exp_of_sums(tile: Array, down: Array, across: Array) -> None:
-    """tile[i, j] = exp(tile[i, j] + down[i] + across[j])."""
-    for i in range(tile.shape[0]):
-        row, shift = tile[i], down[i]
-        for j in range(tile.shape[1]):
-            row[j] = exp(row[j] + shift + across[j])

@@ -77,14 +77,20 @@ def lower_gram(X: Packed, weights: Array, width: int) -> Array:
 
 @compiled
 def times_columns(X: Packed, right: Array, out: Array) -> None:
-    """out = X @ right, for a C-ordered `right`."""
-    for i in range(out.shape[0]):
-        for j in range(out.shape[1]):
-            out[i, j] = 0
-        for k in range(span(X, i, 0), span(X, i, 1)):
-            source, factor = column(X, i, k), value(X, i, k)
-            for j in range(out.shape[1]):
-                out[i, j] += factor * right[source, j]
+    """out = X @ right, for sparse X and a C-ordered `right`, four stored entries at a time."""
+    values, columns, starts = X
+    zero = np.float32(0)
+    for i in range(len(out)):
+        line, stop = out[i], np.int64(starts[i + 1])
+        for j in range(len(line)):
+            line[j] = 0
+        for k in range(np.int64(starts[i]), stop, 4):
+            k1, k2, k3 = min(k + 1, stop - 1), min(k + 2, stop - 1), min(k + 3, stop - 1)
+            r0, r1, r2, r3 = right[columns[k]], right[columns[k1]], right[columns[k2]], right[columns[k3]]
+            v0, v1 = values[k], values[k1] if k1 > k else zero
+            v2, v3 = values[k2] if k2 > k1 else zero, values[k3] if k3 > k2 else zero
+            for j in range(len(line)):
+                line[j] += v0 * r0[j] + v1 * r1[j] + v2 * r2[j] + v3 * r3[j]
 
 
 @compiled

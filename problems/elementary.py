@@ -13,6 +13,10 @@ def exp(x: Any) -> Any:
     return np.exp(x)
 
 
+def exp2(x: Any) -> Any:
+    return np.exp2(x)
+
+
 def log(x: Any) -> Any:
     """For positive, normal x."""
     return np.log(x)

@@ -12,21 +12,12 @@ REORDER = {"contract", "nsz", "reassoc"}
 IN_ORDER = {"contract"}
 
 
-def _compile(function: Function, fastmath: set[str]) -> Function:
-    options = {"nogil": True, "error_model": "numpy", "fastmath": fastmath}
+def compiled(function: Function) -> Function:
+    options = {"nogil": True, "error_model": "numpy", "fastmath": REORDER}
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # neither the install nor the user's cache folder can be written
         return cast(Function, numba.njit(**options)(function))
-
-
-def compiled(function: Function) -> Function:
-    return _compile(function, REORDER)
-
-
-def compiled_in_order(function: Function) -> Function:
-    """For arithmetic whose accuracy depends on the order in which it is written."""
-    return _compile(function, IN_ORDER)
 
 
 def implements(function: Callable[..., Any], flags: set[str] = IN_ORDER) -> Callable[..., Any]:

@@ -11,7 +11,7 @@ import numpy as np
 from .arrays import ROUNDOFF, Array, Matrix
 from .certificate import Image, Point
 from .data import Dataset
-from .kernels import Kernel, Points, Precomputed
+from .kernels import SMALL_KERNEL, Kernel, Points, Precomputed
 from .model import LinearModel, Model
 from .rows import join
 from .separation import overlap_witness, repeated_contradiction
@@ -44,6 +44,14 @@ def kernel_times(kernel: Kernel, rows: Points, columns: Points, beta: Array) -> 
         return np.zeros(0)
     side = tile_side(rows)
     beta = beta.astype(rows.offsets.dtype, copy=False)
+    if kernel.is_fused(rows, columns):
+        from .compiled_kernels import gaussian_times
+
+        def fused(cut: slice) -> Array:
+            A, down = rows.coordinates[cut], rows.offsets[cut]
+            return gaussian_times(A, down, columns.coordinates, columns.offsets, beta)
+
+        return join(parallel_map(fused, cuts(len(rows), 1024 if len(rows) > 4096 else side)))
     across = [(columns[cut], beta[cut]) for cut in cuts(len(columns), side)]
 
     def strip(cut: slice) -> Array:
@@ -121,7 +129,17 @@ class KernelSpace(Space):
     def diagonal(self) -> Array:
         return self.kernel.diagonal(self.points)
 
+    @cached_property
+    def held(self) -> Array | None:
+        """The whole matrix, if it is tiny or smaller than X."""
+        n = self.data.n
+        if n > SMALL_KERNEL and (n * n > self.data.rows.entries or n > 2000 or self.kernel.name == "precomputed"):
+            return None
+        return self.kernel.tile(self.points, self.points)
+
     def times(self, beta: Array) -> Array:
+        if self.held is not None:
+            return np.asarray(self.held @ beta)
         support = beta != 0
         chosen, weights = self.points[support], beta[support]
         scores = np.empty(len(beta))

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,9 @@ import scipy.sparse as sp
 from .arrays import Array, Matrix, dense, is_dense, squared_row_norms
 
 _DENSE_TILE_COLUMNS = 4096  # up to this width, one side of a sparse tile is made dense
-_COMPILED_TILE = 1 << 14  # smaller tiles use NumPy, so small problems never load Numba
+KEPT_DENSE_COLUMNS = 512
+SMALL_KERNEL = 200  # tiles up to this side use NumPy, so small problems never load Numba
+_COMPILED_TILE = SMALL_KERNEL**2
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +28,8 @@ class Points:
         return len(self.offsets)
 
     def __getitem__(self, which: slice | Array) -> "Points":
+        if is_dense(self.coordinates) and not isinstance(which, slice) and which.dtype != bool:
+            return Points(self.coordinates.take(which, axis=0), self.offsets[which])
         return Points(self.coordinates[which], self.offsets[which])
 
     def astype(self, precision: type[Any]) -> "Points":
@@ -33,11 +38,16 @@ class Points:
             self.offsets.astype(precision, copy=False),
         )
 
+    @cached_property
+    def transposed(self) -> Array:
+        """Narrow sparse rows as dense columns, kept because a block meets many others."""
+        return np.asarray(self.coordinates.toarray("F").T)
+
     @property
     def work(self) -> float:
         """Multiplications in one inner product."""
         stored: int = self.coordinates.size
-        return stored / max(len(self), 1) * (1 if is_dense(self.coordinates) else 4)
+        return stored / max(len(self), 1) * (1 if is_dense(self.coordinates) else 2.5)
 
 
 class Kernel(ABC):
@@ -47,7 +57,7 @@ class Kernel(ABC):
     threaded = True
 
     def embed(self, X: Matrix) -> Points:
-        return _points(X, 1.0)
+        return _points(np.ascontiguousarray(X, dtype=np.float64) if is_dense(X) else X)
 
     @abstractmethod
     def tile(self, a: Points, b: Points) -> Array:
@@ -60,6 +70,10 @@ class Kernel(ABC):
     def amplification(self, points: Points) -> float:
         """A typical entry's rounding error, in roundoffs of √(KᵢᵢKⱼⱼ)."""
         return 1.0
+
+    def is_fused(self, a: Points, b: Points) -> bool:
+        """Whether `compiled_kernels.gaussian_times` computes this kernel's products."""
+        return False
 
     def fits_single(self, points: Points) -> bool:
         """Whether float32 tiles are good enough to iterate with."""
@@ -81,11 +95,14 @@ class RBF(Kernel):
     strictly_positive = True
 
     def embed(self, X: Matrix) -> Points:
+        factor = 1.0 if self.direct else np.sqrt(2 * self.gamma / np.log(2))
         if is_dense(X):
-            X = X - self.centre
-        elif self.centre.any():
+            X = np.subtract(X, self.centre, order="C")
+            X *= factor
+            return _points(X)
+        if self.centre.any():
             X = X - sp.csr_array(np.ones((X.shape[0], 1))) @ sp.csr_array(self.centre[None])
-        return _points(X, 1.0 if self.direct else np.sqrt(2 * self.gamma))
+        return _points(X * factor)
 
     def suited_to(self, X: Matrix) -> tuple["RBF", Points]:
         points = self.embed(X)
@@ -97,10 +114,14 @@ class RBF(Kernel):
     def tile(self, a: Points, b: Points) -> Array:
         if self.direct:
             return _decay(a, b, self.gamma, "sqeuclidean")
-        return _exp_of_sums(_inner(a, b), a.offsets, b.offsets)
+        return _powers_of_sums(_inner(a, b), a.offsets, b.offsets)
 
     def diagonal(self, points: Points) -> Array:
         return np.ones(len(points))
+
+    def is_fused(self, a: Points, b: Points) -> bool:
+        plain = is_dense(a.coordinates) and is_dense(b.coordinates) and not self.direct
+        return plain and a.work < 100 and len(a) * len(b) >= 4 * _COMPILED_TILE
 
     def amplification(self, points: Points) -> float:
         return 1.0 if self.direct else 1 - 2 * float(points.offsets.mean())
@@ -191,16 +212,18 @@ class Precomputed(Kernel):
         return Points(np.arange(X.shape[0]), np.zeros(X.shape[0]))
 
     def tile(self, a: Points, b: Points) -> Array:
-        tile = dense(self.gram[np.ix_(a.coordinates, b.coordinates)])
+        if is_dense(self.gram) and 4 * len(b) > len(self.gram):
+            tile = self.gram.take(a.coordinates, axis=0).take(b.coordinates, axis=1)
+        else:
+            tile = dense(self.gram[np.ix_(a.coordinates, b.coordinates)])
         return np.ascontiguousarray(tile, dtype=np.float64)
 
     def diagonal(self, points: Points) -> Array:
         return np.asarray(self.gram.diagonal()[points.coordinates], dtype=np.float64)
 
 
-def _points(X: Matrix, factor: float) -> Points:
-    scaled = np.multiply(X, factor, dtype=np.float64, order="C") if is_dense(X) else X * factor
-    return Points(scaled, squared_row_norms(scaled) / -2)
+def _points(X: Matrix) -> Points:
+    return Points(X, squared_row_norms(X) / -2)
 
 
 def _inner(a: Points, b: Points) -> Array:
@@ -212,18 +235,21 @@ def _inner(a: Points, b: Points) -> Array:
     from .compiled_rows import pack, times_columns
 
     out = np.empty((len(a), len(b)), A.dtype)
-    times_columns(pack(A), np.ascontiguousarray(B.T) if is_dense(B) else B.toarray("F").T, out)
+    if is_dense(B) or B.shape[1] > KEPT_DENSE_COLUMNS:
+        times_columns(pack(A), np.ascontiguousarray(B.T) if is_dense(B) else B.toarray("F").T, out)
+    else:
+        times_columns(pack(A), b.transposed, out)
     return out
 
 
-def _exp_of_sums(tile: Array, down: Array, across: Array) -> Array:
-    if tile.size < _COMPILED_TILE:
+def _powers_of_sums(tile: Array, down: Array, across: Array) -> Array:
+    if max(tile.shape) <= SMALL_KERNEL:
         tile += down[:, None]
         tile += across
-        return np.asarray(np.exp(tile, out=tile))
-    from .compiled_elementary import exp_of_sums
+        return np.asarray(np.exp2(tile, out=tile))
+    from .compiled_kernels import powers_of_sums
 
-    exp_of_sums(tile, down, across)
+    powers_of_sums(tile, down, across)
     return tile
 
 
@@ -235,5 +261,5 @@ def _decay(a: Points, b: Points, gamma: float, metric: str) -> Array:
         used = np.union1d(A.indices, B.indices)
         A, B = A[:, used], B[:, used]
     distances = cdist(dense(A), dense(B), metric)
-    distances *= -gamma
-    return _exp_of_sums(distances, np.zeros(len(a)), np.zeros(len(b)))
+    distances *= -gamma / np.log(2)
+    return _powers_of_sums(distances, np.zeros(len(a)), np.zeros(len(b)))

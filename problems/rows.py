@@ -50,6 +50,11 @@ class Rows(ABC):
         """The whole matrix, if it can be had without a copy."""
         return None
 
+    def in_memory(self) -> Matrix:
+        """The whole matrix, for the few methods that jump between rows. Copied only if need be."""
+        matrix = self.resident()
+        return self.take(np.arange(self.n)) if matrix is None else matrix
+
     def times(self, w: Array) -> Array:
         return join(self.map(lambda block: block @ w))
 

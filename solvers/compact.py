@@ -35,8 +35,7 @@ def compact_newton(
     ridge = stretch**2 * (problem.penalised / unit)
     ridge[-1] = not data.fit_intercept
 
-    X = data.rows.resident()
-    X = data.rows.take(np.arange(data.n)) if X is None else X
+    X = data.rows.in_memory()
     shape = data.d + 1, 16 * (data.n // 16 + 1 | 1)  # lines must not compete for one cache set
     if data.rows.sparse:
         Z = np.zeros(shape, np.float32)

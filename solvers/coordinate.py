@@ -21,8 +21,7 @@ from .run import Run
 class _Sweeper:
     def __init__(self, problem: Problem, alpha: Array, start: Point | None) -> None:
         data = self.data = problem.data
-        matrix = data.rows.resident()
-        self.X = pack(data.rows.take(np.arange(data.n)) if matrix is None else matrix)
+        self.X = pack(data.rows.in_memory())
         self.cost, self.alpha = problem.cost, alpha
         self.norms = weighted_norms(data.rows, np.ones(data.d)) + 1e-300
         self.rho = 0.02 * float(self.norms.mean()) * data.fit_intercept

@@ -1,5 +1,7 @@
 """Rows of the kernel matrix for `smo`, kept within a memory budget when they are dear."""
 
+from functools import cached_property
+
 import numpy as np
 
 from ..problems.arrays import Array
@@ -29,6 +31,10 @@ class KernelRows:
         self._used_at = np.arange(capacity) - capacity
         self._clock = 0
 
+    @cached_property
+    def _strips(self) -> list[tuple[slice, Points]]:
+        return [(cut, self.points[cut]) for cut in cuts(len(self.points), 1024)]
+
     def _claim(self, rows: Array) -> Array:
         """Slots for new rows, in place of those unused for longest."""
         slots = np.sort(np.argpartition(self._used_at, len(rows) - 1)[: len(rows)])
@@ -45,17 +51,20 @@ class KernelRows:
         if len(missing):
             fresh, chosen = self._claim(missing), self.points[missing]
 
-            def fill(cut: slice) -> None:
-                self._table[fresh, cut] = self.kernel.tile(chosen, self.points[cut])
+            down = [(fresh[cut], chosen[cut]) for cut in cuts(len(missing), tile_side(chosen) // (1 if chosen.work > 100 else 2))]
 
-            width = max(tile_side(chosen) ** 2 // len(missing), 256)
-            map_tiles(self.kernel, fill, cuts(len(self.points), min(width, 2048)))
+            def fill(strip: tuple[slice, Points]) -> None:
+                for slots, part in down:
+                    self._table[slots, strip[0]] = self.kernel.tile(part, strip[1])
+
+            map_tiles(self.kernel, fill, self._strips)
             self.evaluated += len(missing) * len(self.points)
         return np.asarray(self._slot[rows])
 
     def block(self, rows: Array) -> Array:
         """K[rows, rows]."""
-        known = self._slot[rows] >= 0
+        # Scattered reads of the table cost as much as a short inner product.
+        known = (self._slot[rows] >= 0) & (self.points.work > 200 or len(self.points) < 4000)
         old, new = np.flatnonzero(known), np.flatnonzero(~known)
         chosen = self.points[rows[new]]
         if not len(old):

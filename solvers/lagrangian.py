@@ -6,6 +6,7 @@ rounds converge superlinearly, and rows far from the band drop out of the work.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,81 +15,149 @@ from ..problems.certificate import Point
 from ..problems.compiled_rows import pack
 from ..problems.hinge import HingeProblem
 from . import costs
-from .lagrangian_steps import choose_active, measure, minimise
+from .lagrangian_steps import choose_active, line_search, measure, minimise, strayed
 from .run import Run
+from .sampling import leverage
 
 _SLICE = 2e8  # nanoseconds of compiled work between looks at the clock and at Ctrl-C
 
 
-def lagrangian(
-    problem: HingeProblem, run: Run, start: Point | None, tol: float, level: float | None = None
-) -> tuple[Point, bool]:
-    """A point, and whether its own estimate of the gap reached `tol`.
+class Hint(NamedTuple):
+    """What is known of a start that has no α."""
 
-    `level` is the size of a typical α per unit weight, for a start that has no α.
-    """
-    data, cost = problem.data, problem.cost
-    y, n, width = data.y, data.n, data.d + 1
-    weights = (cost > 0).astype(np.float64) if problem.hard else data.weights
-    matrix = data.rows.resident()
-    X = pack(data.rows.take(np.arange(n)) if matrix is None else matrix)
+    level: float  # a typical α per unit weight
+    rank: float  # about how many rows it puts on the wrong side of the margin
 
-    theta, alpha, margins, moved = np.zeros(width), np.zeros(n), np.zeros(n), np.zeros(n)
-    if start is None or start.coef is None:
-        size = float(data.columns.size @ data.columns.size) + 1e-300
-        centre, sigma = np.zeros(n), min(problem.C / 2, 300 / size / weights.mean(), 1e100)
-    else:
-        theta = data.to_local(start.coef, start.intercept or 0.0)
-        measure(X, y, cost, alpha, theta, margins, moved)
-        centre, sigma = _resume(problem, weights, margins, start.alpha, level)
 
-    pull, slack = np.zeros(width), math.inf
-    through_blas = data.d >= 20 and 6 * data.rows.entries > n * data.d
-    counted, buffer = np.zeros(n, dtype=bool), np.empty((128 * through_blas, width))
-    hessian = np.zeros((width, width)), counted, np.empty((width, width)), buffer
-    step_cost = costs.one_pass(data.rows) + costs.cholesky(width)
-    gap, best, stalled, primal, fresh = 1.0, math.inf, 0, 0.0, False
+class _Iteration:
+    def __init__(self, problem: HingeProblem, run: Run) -> None:
+        self.problem, self.run, self.data = problem, run, (data := problem.data)
+        n, width = data.n, data.d + 1
+        self.X = pack(data.rows.in_memory())
+        # Row i's proximal step is σ·paceᵢ. A long row moves fast, so it gets a wider band.
+        self.pace = (problem.cost > 0).astype(np.float64) if problem.hard else data.weights
+        if (lengths := leverage(data, 1 / problem.cost.sum())) is not None:
+            self.pace = self.pace * np.sqrt(np.minimum(2 * np.median(lengths) / lengths, 1))
+        self.theta, self.pull = np.zeros(width), np.zeros(width)  # pull = Zᵀα
+        self.alpha, self.centre, self.margins, self.moved = np.zeros((4, n))
+        self.sigma, self.slack = 1.0, math.inf
+        self.free = np.zeros(n, dtype=bool)
+        through_blas = data.d >= 20 and 6 * data.rows.entries > n * data.d
+        buffer = np.empty((128 * through_blas, width))
+        self.hessian = np.zeros((width, width)), self.free, np.empty((width, width)), buffer
+        self._pass_cost, self._solve_cost = costs.one_pass(data.rows), costs.cholesky(width)
 
-    while True:
-        exact = gap < 30 * tol and tol < 1e-4  # then w = Σ αyx must hold to rounding
-        if exact and not fresh:
-            pull = np.append(data.rows.transposed_times(alpha * y), alpha @ y)
-        fresh = exact and not stalled
-        enough = 0.0 if exact else max(0.01 * min(gap, 0.1) * primal, 1e-300)
-        active, u = choose_active(
-            weights, cost, centre, alpha, counted, margins, moved, sigma, slack
+    def measure(self) -> tuple[float, float, float]:
+        """Update the margins. Returns the primal, the dual if w = Σ αyx, and ½‖w‖²."""
+        loss, credit, least = measure(
+            self.X, self.data.y, self.problem.cost, self.alpha, self.theta, self.margins, self.moved
         )
-        taken, done = 0, False
-        while not (done or run.spent or taken > 100 + 10 * width):
-            most = min(int(_SLICE / step_cost) + 1, run.iterations_left, 100)
+        penalty = float(self.theta[:-1] @ self.theta[:-1]) / 2
+        primal = penalty + loss if loss < math.inf else math.inf
+        if least > 0:  # the certificate may rescale the model
+            primal = min(primal, penalty / least**2)
+        return primal, penalty + credit, penalty
+
+    def begin(self, start: Point | None, hint: Hint | None) -> None:
+        """Choose a centre, and a σ whose band holds enough rows to absorb the start's error."""
+        problem, data = self.problem, self.data
+        if start is None or start.coef is None:
+            size = float(data.columns.size @ data.columns.size) * self.pace.mean() + 1e-100
+            self.sigma = min(problem.C / 2, 2000 / size)
+            return
+        self.theta = data.to_local(start.coef, start.intercept or 0.0)
+        self.measure()
+        if start.alpha is None:
+            hint = hint or Hint(min(problem.C, 1.0), data.n)
+            level = hint.level
+            if level > problem.C / 2:
+                self.centre = problem.cost / 2
+            rank = int(2.5 * hint.rank)
+        else:
+            self.centre = np.clip(start.alpha, 0, problem.cost)
+            level, rank = typical_multiplier(problem, self.centre), 3 * data.d + 10
+        rank = min(rank, data.n // 2)
+        band = 2 * float(np.partition(np.abs(self.margins - 1), rank)[rank])
+        self.sigma = level / min(max(band, 1e-2), 2.0)
+
+    def _choose(self) -> tuple[Array, Array]:
+        return choose_active(
+            self.pace, self.problem.cost, self.centre, self.alpha, self.free,
+            self.margins, self.moved, self.sigma, self.slack,
+        )  # fmt: skip
+
+    def round(self, enough: float) -> tuple[int, tuple[float, float, float]]:
+        """Minimise at this σ on the rows near the band, and check now and then that the rest stay."""
+        data, cost, run = self.data, self.problem.cost, self.run
+        origin = self.margins.copy()
+        active, u = self._choose()
+        taken = 0
+        while True:
+            step_cost = self._pass_cost * len(active) / data.n + self._solve_cost
+            most = 100 if len(active) == data.n else 5 * (2 + self._pass_cost / step_cost)
+            most = int(min(most, _SLICE / step_cost + 1, run.iterations_left))
+            before = self.theta.copy(), self.margins.copy()
             steps, done = minimise(
-                X, (y, weights, cost), active, u, alpha, theta, pull, hessian,
-                sigma, data.fit_intercept, enough, most,
+                self.X, (data.y, self.pace, cost), active, u, self.alpha, self.theta, self.pull,
+                self.hessian, self.sigma, data.fit_intercept, enough, most,
             )  # fmt: skip
             taken += steps
             run.advance(steps)
+            values = self.measure()
+            if run.spent or taken > 200 + 10 * data.d:
+                break
+            if len(active) < data.n and self._strayed(active):
+                self._retreat(*before)
+                self.moved[active] = np.inf  # these stay, and so do all that moved enough
+                active, u = self._choose()
+            elif done:
+                break
+        np.abs(self.margins - origin, out=self.moved)
+        self.slack = 2 * math.sqrt(self.moved @ self.moved / data.n)
+        return taken, values
 
-        loss, credit, least = measure(X, y, cost, alpha, theta, margins, moved)
-        norm2 = float(theta[:-1] @ theta[:-1])
-        primal = norm2 / 2 + loss if loss < math.inf else math.inf
-        dual = norm2 / 2 + credit
-        if least > 0:  # the certificate may rescale the model
-            primal = min(primal, norm2 / 2 / least**2)
+    def _strayed(self, active: Array) -> bool:
+        """Whether a row that was left out has come into the band, or crossed it."""
+        return strayed(self.pace, self.problem.cost, self.centre, self.alpha, self.margins, self.sigma, active)
+
+    def _retreat(self, theta: Array, margins: Array) -> None:
+        """Go back to the best point for all rows on the way from `theta`."""
+        cost, rate = self.problem.cost, self.sigma * self.pace
+        step, change = self.theta - theta, self.margins - margins
+        u = self.centre + rate * (1 - margins)
+        alpha = np.minimum(np.maximum(u, 0), cost)
+        slope, length = float(theta[:-1] @ step[:-1] - alpha @ change), 0.0
+        if slope < 0:
+            length = line_search(u, rate, cost, alpha, change, slope, float(step[:-1] @ step[:-1]))
+        self.theta, self.margins = theta + length * step, margins + length * change
+
+
+def lagrangian(
+    problem: HingeProblem, run: Run, start: Point | None, tol: float, hint: Hint | None = None
+) -> tuple[Point, bool]:
+    """A point, and whether its own estimate of the gap reached `tol`."""
+    data, state = problem.data, _Iteration(problem, run)
+    state.begin(start, hint)
+    gap, best, stalled, scale, exact = 1.0, math.inf, 0, 0.0, False
+    while True:
+        was_exact, exact = exact, gap < 30 * tol and tol < 1e-4
+        if exact and (stalled or not was_exact):  # w = Σ αyx must now hold to rounding
+            beta = state.alpha * data.y
+            state.pull = np.append(data.rows.transposed_times(beta), beta.sum())
+        enough = 0.0 if exact else max(0.002 * min(gap, 0.1) * scale, 1e-300)
+        steps, (primal, dual, penalty) = state.round(enough)
         gap = abs(1 - dual / primal) if primal > 0 else 1.0
         run.advance(0, gap)
         converged = gap <= tol / 2 and (exact or tol >= 1e-4)
-        stalled = (
-            0 if gap < 0.7 * best else stalled + (gap < 0.5 or sigma >= problem.C or problem.hard)
-        )
+        warming_up = gap > 0.5 and state.sigma < problem.C < math.inf  # α has yet to reach C
+        stalled = 0 if gap < 0.7 * best else stalled + (not warming_up)
         best = min(best, gap)
-        if converged or run.spent or stalled > 14 or not math.isfinite(norm2):
-            return Point(*data.from_local(theta), alpha), converged
-
-        primal = primal if primal < math.inf else abs(dual)
-        slack = math.sqrt(moved @ moved / n)
-        centre = alpha.copy()
+        if converged or run.spent or stalled > 14 or not math.isfinite(penalty):
+            return Point(*data.from_local(state.theta), state.alpha), converged
+        scale = primal if primal < math.inf else abs(dual)
+        state.centre = state.alpha.copy()
         if gap > tol / 2:
-            sigma *= 10 if taken <= 3 else 5 if taken <= 6 else 3
+            state.sigma *= 15 if steps <= 3 else 6 if steps <= 6 else 2.5
 
 
 def typical_multiplier(problem: HingeProblem, alpha: Array) -> float:
@@ -96,27 +165,3 @@ def typical_multiplier(problem: HingeProblem, alpha: Array) -> float:
     support = alpha > 0
     mass = np.count_nonzero(support) if problem.hard else problem.data.weights @ support
     return float(alpha.sum() / mass) if mass else min(problem.C, 1.0)
-
-
-def _resume(
-    problem: HingeProblem, weights: Array, margins: Array, alpha: Array | None, level: float | None
-) -> tuple[Array, float]:
-    """A centre, and a σ whose band holds enough rows to absorb the start's error."""
-    n, d = problem.data.n, problem.data.d
-    if alpha is None:
-        level = min(problem.C, 1.0) if level is None else level
-        centre = weights * (level / 2 if level > problem.C / 2 else 0.0)
-        rank = min(
-            n // 2,
-            int(
-                1.5
-                * math.sqrt(
-                    problem.data.weights.sum() / weights.min(initial=1, where=weights > 0) * d
-                )
-            ),
-        )
-    else:
-        centre = np.clip(alpha, 0, problem.cost)
-        level, rank = typical_multiplier(problem, centre), min(3 * d + 10, n // 2)
-    band = float(np.partition(np.abs(margins - 1), rank)[rank])
-    return centre, level / min(max(2 * band, 1e-3), 2.0)

@@ -31,7 +31,7 @@ def measure(
 
 
 @compiled
-def _line_search(
+def line_search(
     u: Array, rate: Array, cost: Array, alpha: Array, change: Array, slope: float, curve: float
 ) -> float:
     """The root of the piecewise linear derivative, by Newton's method inside a bracket."""
@@ -179,7 +179,7 @@ def minimise(
 
         for k in range(size):
             change[k] = y[active[k]] * (row_dot(X, active[k], step) + step[last])
-        length = _line_search(u, rate, cost, alpha, change, slope, curve)
+        length = line_search(u, rate, cost, alpha, change, slope, curve)
         for j in range(last + 1):
             theta[j] += length * step[j]
         for k in range(size):
@@ -210,3 +210,20 @@ def choose_active(
         active[size], u[size] = i, here
         size += (counted[i] | ~(out | deep)) & (rate > 0)
     return active[:size], u[:size]
+
+
+@compiled
+def strayed(
+    pace: Array, cost: Array, centre: Array, alpha: Array, margins: Array, sigma: float, active: Array
+) -> bool:
+    """Whether some row outside `active` no longer has the α that its margin calls for."""
+    wrong = np.empty(len(cost), np.bool_)
+    for i in range(len(cost)):
+        u = centre[i] + sigma * pace[i] * (1 - margins[i])
+        wrong[i] = min(max(u, 0.0), cost[i]) != alpha[i]
+    for i in active:
+        wrong[i] = False
+    count = 0
+    for i in range(len(cost)):
+        count += wrong[i]
+    return count > 0

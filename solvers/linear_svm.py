@@ -2,48 +2,48 @@
 
 import math
 
+import numpy as np
+
 from ..problems.arrays import FREE_COPY_BYTES
 from ..problems.certificate import Point
 from ..problems.hinge import HingeProblem
 from ..problems.space import LinearSpace
 from .run import Run
-from .sampling import stratified
+from .sampling import leverage, stratified
 from .screening import screened
 
-_SAMPLE_TOL = 1e-2
+_SAMPLE_TOL = 0.05
 
 
 def estimate(
     problem: HingeProblem, run: Run, start: Point | None, tol: float
 ) -> tuple[Point, bool]:
     """A point within `tol` by the solver's own reckoning, and whether it got there."""
-    from .lagrangian import lagrangian, typical_multiplier
+    from .lagrangian import Hint, lagrangian, typical_multiplier
 
-    data, level = problem.data, None
-    if start is None and data.n >= max(24 * data.d, 3000):
-        index, weights = stratified(data, data.n / 6)
+    data, hint = problem.data, None
+    if start is None and data.n >= max(150 * data.d, 4000):
+        index, weights = stratified(data, data.n / 10, leverage(data, 1 / problem.cost.sum()))
         rows = data.part(data.rows.take_compactly(index), data.y[index], weights)
         sample = problem.on(LinearSpace(rows))
         (coef, intercept, alpha), solved = estimate(sample, run, None, _SAMPLE_TOL)
         assert coef is not None and intercept is not None and alpha is not None
         if not solved and problem.hard:  # rows that overlap in a sample overlap in the whole
-            hint = 0.0 * data.y
-            hint[index] = alpha
-            problem.refuse_if_infeasible(hint)
+            problem.refuse_if_infeasible(np.bincount(index, alpha, data.n))
         start = Point(coef, intercept - float(data.columns.origin @ coef))
-        level = typical_multiplier(sample, alpha)
+        hint = Hint(typical_multiplier(sample, alpha), math.sqrt(data.n * data.d))
         del rows, sample
 
     size = int(7 * math.sqrt(data.n * data.d))
     copied = 8 * data.rows.entries * size / data.n
     in_place = data.rows.resident() is not None
-    if start is None or 2 * size > data.n or (in_place and copied > _copy_allowance(problem)):
+    if start is None or (8 * size > data.n and in_place) or 2 * size > data.n or (in_place and copied > _copy_allowance(problem)):
         run.enter("lagrangian")
-        return lagrangian(problem, run, start, tol, level)
+        return lagrangian(problem, run, start, tol, hint)
 
     def inner(small: HingeProblem, point: Point) -> tuple[Point, bool]:
         run.enter("lagrangian")
-        return lagrangian(small, run, point, tol, level)
+        return lagrangian(small, run, point, tol, hint)
 
     return screened(problem, run, start, size, inner, tol)
 

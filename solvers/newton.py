@@ -11,16 +11,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..problems.arrays import WORTH_COMPILING, Array, Matrix
+from ..problems.arrays import Array, Matrix
 from ..problems.certificate import Point
-from ..problems.data import Dataset
 from ..problems.factor import MOST_COLUMNS, Factor
 from ..problems.logistic import Logistic
-from ..problems.rows import Rows, join, total, weighted_norms, weighted_squares
+from ..problems.rows import Rows, join, total
 from ..problems.space import LinearSpace
 from . import costs
 from .run import Method, Run
-from .sampling import draw, stratified
+from .sampling import draw, leverage, stratified
 
 _MEMORY = 12
 _SAMPLE = 30  # rows for each column, in a sampled Hessian
@@ -31,18 +30,6 @@ class State(NamedTuple):
     value: float
     gradient: Array
     beta: Array  # αy, where α is minus the slope of each row's loss
-
-
-def _has_rare_values(data: Dataset) -> bool:
-    """Whether some column's size comes from a few rows, which a plain sample would miss."""
-    columns = data.columns
-    return data.rows.entries > WORTH_COMPILING and bool((columns.fourth > 60 * columns.size**4).any())
-
-
-def _leverage(rows: Rows, diagonal: Array) -> Array:
-    """Each row's squared length against a Hessian's diagonal. Rare values make a row long."""
-    lengths = weighted_norms(rows, 1 / (diagonal + 1e-300))
-    return np.asarray(lengths + np.median(lengths[:: len(lengths) // 500 + 1]) / 2 + 1e-300)
 
 
 class Descent:
@@ -61,6 +48,7 @@ class Descent:
         self._pairs: list[tuple[Array, Array, float]] = []
         self._age = 0  # passes since the Hessian was built
         self._length = 1.0
+        self._stiffness: Array | None = None
         self._diagonal: Array | None = None
         self.state = self.evaluate(theta)
         self.step, self.decrement = np.zeros_like(theta), math.inf
@@ -89,15 +77,15 @@ class Descent:
         cost = self.sample_size * self._row_cost + costs.cholesky(rows.d)
         return (cost + costs.CALL / 2) / self._pass_cost
 
-    def _sample(self, most_inflation: float = math.inf) -> tuple[Array | slice, Rows, Array]:
+    def _sample(self, most_inflation: float = math.inf, stiff: bool = True) -> tuple[Array | slice, Rows, Array]:
         """Rows, and curvatures for them, whose Hessian estimates the whole one."""
         rows, h = self.data.rows, self.problem.curvature(self.state.beta * self.data.y)
+        if self._stiffness is not None and stiff:
+            h, self._stiffness = np.maximum(h, self._stiffness), self._stiffness / 8
         if self.sample_size >= rows.n or rows.entries < 30_000 or not h.any():
             return slice(None), rows, h
-        importance = h
-        if _has_rare_values(self.data):
-            importance = h * _leverage(rows, self.ridge + weighted_squares(rows, h))
-        index, inflation = draw(importance, self.sample_size)
+        lengths = leverage(self.data, self.ridge, h)
+        index, inflation = draw(h if lengths is None else h * lengths, self.sample_size)
         return index, rows.subset(index), h[index] * np.minimum(inflation, most_inflation)
 
     def _refresh(self) -> None:
@@ -108,7 +96,7 @@ class Descent:
 
     def make_exact(self) -> None:
         """From here on, use float64 Hessians of all rows."""
-        self.exact, self.sample_size = True, self.data.n
+        self.exact, self.sample_size, self._stiffness = True, self.data.n, None
         if self.hessian_passes < math.inf:
             self._refresh()
 
@@ -155,9 +143,17 @@ class Descent:
             rise = there.value - here.value
             if rise <= 1e-14 * here.value - 1e-4 * length * self.decrement:
                 return there
-            fall = length * self.decrement
+            if rise > self.decrement and length == self._length and self.factor is not None:
+                self._stiffen(there, length)
+            self._length, fall = 1.0, length * self.decrement
             length *= max(fall / (2 * (rise + fall)), 0.05) if math.isfinite(rise) else 0.05
         return None
+
+    def _stiffen(self, overshoot: State, length: float) -> None:
+        """A long row that has saturated shows no curvature until a step swings it. Remember it."""
+        swing = np.abs(self.data.margins(length * self.step))
+        secant = np.abs(overshoot.beta - self.state.beta) / (swing + 1) * (swing > 4)
+        self._stiffness = secant if self._stiffness is None else np.maximum(secant, self._stiffness)
 
     def __iter__(self) -> Iterator[None]:
         if self.factor is None and self.hessian_passes < 25:
@@ -173,7 +169,8 @@ class Descent:
             if curve > 0:
                 self._pairs = [*self._pairs[1 - _MEMORY :], (move, turn, curve)]
             price, far = self.hessian_passes, there.value < 0.95 * here.value
-            left = float(there.gradient @ move) / float(here.gradient @ move)
+            left = float(there.gradient @ move / (here.gradient @ move))  # of the slope
+            whole = here.gradient @ move <= -0.99 * before
             stale = far and self.factor is not None and self._age >= price / 5
             if not stale:
                 self._aim()
@@ -181,7 +178,7 @@ class Descent:
                 if stale and self.factor is not None and self._age <= 2 and left < 0.2:
                     self.exact = self.sample_size >= self.data.n
                     self.sample_size = min(2 * self.sample_size, self.data.n)
-            self._length = min(max(self._length * (1 + left), 1.0), 2.5) if stale and far else 1.0
+            self._length = min(max(self._length * (1 + left), 1.0), 2.5) if stale and far and whole else 1.0
             if stale:
                 self._refresh()
                 self._aim()
@@ -200,7 +197,7 @@ class Descent:
         residual = math.sqrt(gradient @ gradient)
         residual += abs(gradient[-1]) * math.sqrt(data.columns.size @ data.columns.size)
         if residual**2 / 2 > allowance and self.factor is not None:
-            index, rows, h = self._sample(2 * data.n / self.sample_size)
+            index, rows, h = self._sample(2 * data.n / self.sample_size, stiff=False)
             step = Factor(rows, h, self.ridge, data.fit_intercept).solve(gradient)
             alpha[index] += h * data.y[index] * (rows.times(step[:-1]) + step[-1])
         return (theta + self.step if self.decrement < 100 * allowance else theta), alpha
@@ -219,9 +216,7 @@ def _rough(problem: Logistic, run: Run) -> Array:
     from . import compact
 
     data = problem.data
-    lengths = None
-    if _has_rare_values(data):
-        lengths = _leverage(data.rows, data.columns.size**2 + 4 * problem.penalised / problem.cost.sum())
+    lengths = leverage(data, 4 * problem.penalised / problem.cost.sum())
     index, weights = stratified(data, max(data.n / 8, min(data.n / 3, 30 * data.d)), lengths)
     sample = data.part(data.rows.take_compactly(index), data.y[index], weights)
     problem = problem.on(LinearSpace(sample))

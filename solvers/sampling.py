@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from ..problems.arrays import Array
+from ..problems.arrays import WORTH_COMPILING, Array
 from ..problems.data import Dataset
+from ..problems.rows import weighted_norms, weighted_squares
 
 _GOLDEN = 0x9E3779B9  # 2³² over the golden ratio: its multiples spread evenly and never align
 
@@ -17,13 +18,26 @@ def draw(importance: Array, size: float) -> tuple[Array, Array]:
     return index, np.maximum(certain / importance[index], 1)
 
 
-def stratified(data: Dataset, size: float, leverage: Array | None = None) -> tuple[Array, Array]:
+def leverage(data: Dataset, ridge: float, h: Array | None = None) -> Array | None:
+    """Each row's squared length against the diagonal of a Hessian, or of the mean of xxᵀ.
+
+    Rare values make a row long, and a plain sample would miss them. None if there are none.
+    """
+    rows, columns = data.rows, data.columns
+    if rows.entries < WORTH_COMPILING or not (columns.fourth > 60 * columns.size**4).any():
+        return None
+    diagonal = columns.size**2 if h is None else weighted_squares(rows, h)
+    lengths = weighted_norms(rows, 1 / (diagonal + ridge + 1e-300))
+    return np.asarray(lengths + np.median(lengths[:: rows.n // 500 + 1]) / 2 + 1e-100)
+
+
+def stratified(data: Dataset, size: float, lengths: Array | None = None) -> tuple[Array, Array]:
     """About `size` rows that favour a rare class, and weights that keep each class's total."""
     totals = data.class_weights
     low, high = (totals / totals.sum()) ** -0.5
     importance = data.y * ((high - low) / 2)
     importance += (high + low) / 2
-    importance *= data.weights if leverage is None else data.weights * leverage
+    importance *= data.weights if lengths is None else data.weights * lengths
     index, inflation = draw(importance, size)
     weights, group = data.weights[index] * inflation, (data.y[index] > 0).view(np.int8)
     drawn = np.bincount(group, weights, 2)

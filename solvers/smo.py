@@ -15,16 +15,15 @@ from ..problems.arrays import Array, smallest
 from ..problems.certificate import Point
 from ..problems.hinge import HingeProblem
 from ..problems.kernel_space import KernelSpace, kernel_times
+from ..problems.kernels import Precomputed
 from .kernel_cache import KernelRows
 from .polish import signed_box
 from .run import Run
 from .smo_steps import pair_steps, survey
 
-WORKING = 512
-SHRINK = 0.5
-CUT = 0.1
-CHILD = 0.02
-REACH = 1.0
+_FRESH = 512  # new rows in a working set
+_MOST_KEPT = 1024  # free rows carried over from the last one
+_WHOLE = 800  # up to this many rows are one working set
 
 
 @dataclass
@@ -48,7 +47,7 @@ class _Search:
         self.work = 0.0  # nanoseconds, by a model, spent on pair steps since the last real gain
         self.patience = patience * (1e8 + 1e5 * problem.data.n)
         self.certificate_seconds = 0.0
-        self._milestone = math.inf
+        self._milestone, self.random = math.inf, np.random.default_rng(0)
 
     @property
     def stopped(self) -> bool:
@@ -71,7 +70,7 @@ class _Search:
         """Raise the dual until the gap on these rows is under `tol` of it, or under `floor`."""
         n = len(dual.beta)
         excess, recent, wait = np.empty(n), np.zeros(0, np.intp), 0
-        whole = rows.block(np.arange(n)) if n <= 1.5 * WORKING else None
+        whole = rows.block(np.arange(n)) if n <= _WHOLE else None
         while not self.stopped:
             gap = self.gap(dual, excess)
             if not gap > max(tol * self.value, floor) and self.value > 0:
@@ -80,15 +79,15 @@ class _Search:
                 self._milestone, self.work = gap, 0.0
             self.run.advance(1, min(gap / self.value, 1.0) if self.value > 0 else None)
             if whole is None and not wait and self.value > 0:
-                active = unsettled(dual, excess)
-                if len(active) < SHRINK * n:
-                    self._descend_on(rows, dual, active, tol / 2, max(floor, CHILD * gap))
+                active = unsettled(excess)
+                if len(active) < 0.6 * n:
+                    self._descend_on(rows, dual, active, tol / 2, max(floor, gap / 50))
                     wait = 1
                     continue
             wait = 0
-            working = np.arange(n) if whole is not None else _working_set(dual, excess, recent)
+            working = np.arange(n) if whole is not None else _working_set(dual, recent, self.random)
             block = rows.block(working) if whole is None else whole
-            change = self._pair_steps(block, dual, working, CUT if whole is None else CUT / 10)
+            change = self._pair_steps(block, dual, working, 0.1 if whole is None else 0.01)
             moved = np.flatnonzero(change)
             if not len(moved):
                 return
@@ -134,23 +133,32 @@ class _Search:
         return np.asarray(change)
 
 
-def unsettled(dual: Dual, excess: Array) -> Array:
-    """The rows that are free, or held at a bound by less than the strongest violations."""
-    violations = excess[excess > 0]
-    reach = REACH * float(violations.max(initial=0))
-    return np.flatnonzero(excess >= -reach)
+def unsettled(excess: Array) -> Array:
+    """The rows that are free, or held at a bound by little more than a typical violation."""
+    violations = np.maximum(excess, 0)
+    typical = math.sqrt(violations @ violations / (np.count_nonzero(violations) + 1))
+    return np.flatnonzero(excess >= -2 * typical)
 
 
-def _working_set(dual: Dual, excess: Array, recent: Array) -> Array:
-    """The rows that most want to rise, those that most want to fall, and the last free ones."""
-    rises, falls = dual.beta < dual.high, dual.beta > dual.low
-    kept = recent[rises[recent] & falls[recent]][: WORKING // 2]
-    rises[kept] = falls[kept] = False
-    share = (WORKING - len(kept)) // 2
-    chosen = smallest(np.where(rises, -dual.slopes, np.inf), share) & rises
-    chosen |= smallest(np.where(falls, dual.slopes, np.inf), share) & falls
-    chosen[kept] = True
-    return np.flatnonzero(chosen)
+def _working_set(dual: Dual, recent: Array, random: np.random.Generator) -> Array:
+    """The free rows that moved last, and a draw of violators from each side.
+
+    The very worst violators crowd together, so fixing them alone overshoots. A draw that only
+    leans towards them halves the number of rounds.
+    """
+    kept = recent[(dual.beta[recent] < dual.high[recent]) & (dual.beta[recent] > dual.low[recent])]
+    kept = random.permutation(kept)[:_MOST_KEPT]
+    share, chosen = max(_FRESH, len(kept)) // 2, [kept]
+    for movable, sign in ((dual.beta < dual.high, 1), (dual.beta > dual.low, -1)):
+        movable[kept] = False
+        rows = np.flatnonzero(movable)
+        want = sign * (dual.slopes[rows] - dual.b)
+        if np.count_nonzero(want > 0) > share:
+            rows, want = rows[want > 0], want[want > 0]
+            want = want ** 0.03 * random.random(len(want))
+        rows = rows[smallest(-want, share)]
+        chosen.append(rows)
+    return np.unique(np.concatenate(chosen))
 
 
 def smo(
@@ -160,30 +168,32 @@ def smo(
     space, y = problem.space, problem.data.y
     assert isinstance(space, KernelSpace)
     kernel, points = space.kernel, space.points
+    if space.held is not None:
+        kernel = Precomputed(space.held)
+        points = kernel.embed(space.held)
     dual = Dual(np.zeros(len(y)), y.copy(), *signed_box(problem))
     if start is not None:
         judged = run.best or run.offer(start)
         dual.beta, dual.slopes = judged.alpha * y, y - judged.scores
     single, budget = kernel.fits_single(points), 0.95 * memory_mb * 2**20
-    previous, tol = math.inf, run.tol / 2
-    rows = KernelRows(kernel, points.astype(np.float32) if single else points, budget)
-
+    previous, tol = math.inf, 0.7 * run.tol
     for _ in range(8):
         search = _Search(problem, run, dual, patience)
+        rows = KernelRows(kernel, points.astype(np.float32) if single else points, budget)
         search.descend(rows, dual, tol)
         if single and not search.stopped:
             _refine(space, search, rows, dual, tol)
+        del rows  # the certificate gets the memory
+        if run.seconds_left <= search.certificate_seconds:
+            run.deadline = -math.inf
         verdict = run.offer(Point(alpha=np.abs(dual.beta)))
         bound = verdict.certificate.bound
-        if run.finished or search.stopped:
-            if run.seconds_left <= search.certificate_seconds:
-                run.deadline = min(run.deadline, time.perf_counter())
+        if run.finished or search.stopped or verdict.certificate.rounding > run.tol:
             return
         if not bound < previous / 4:
             if not single:
                 return
-            del rows
-            single, rows = False, KernelRows(kernel, points, budget)
+            single = False
         previous, tol = bound, tol / 2
         dual.beta, dual.slopes = verdict.alpha * y, y - verdict.scores
 

@@ -7,6 +7,7 @@ from typing import Any
 from ..problems import inputs
 from ..problems.base import FORMS, Problem
 from ..problems.certificate import Point
+from ..problems.kernels import SMALL_KERNEL
 from ..problems.threads import using_threads
 from . import backends, baselines, native
 from .cvxpy_route import CvxpyRoute
@@ -119,7 +120,7 @@ def is_small(problem: Problem) -> bool:
     """Whether CVXPY answers in about 50 ms."""
     rows = problem.data.rows
     if not problem.space.explicit:
-        return rows.n <= 250
+        return rows.n <= SMALL_KERNEL
     return rows.n <= 500 and rows.d <= 200 and rows.entries <= 8000
 
 
