@@ -86,7 +86,12 @@ def times_columns(X: Packed, right: Array, out: Array) -> None:
             line[j] = 0
         for k in range(np.int64(starts[i]), stop, 4):
             k1, k2, k3 = min(k + 1, stop - 1), min(k + 2, stop - 1), min(k + 3, stop - 1)
-            r0, r1, r2, r3 = right[columns[k]], right[columns[k1]], right[columns[k2]], right[columns[k3]]
+            r0, r1, r2, r3 = (
+                right[columns[k]],
+                right[columns[k1]],
+                right[columns[k2]],
+                right[columns[k3]],
+            )
             v0, v1 = values[k], values[k1] if k1 > k else zero
             v2, v3 = values[k2] if k2 > k1 else zero, values[k3] if k3 > k2 else zero
             for j in range(len(line)):

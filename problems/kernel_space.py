@@ -8,10 +8,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from .arrays import ROUNDOFF, Array, Matrix
+from .arrays import ROUNDOFF, Array, Matrix, dense
 from .certificate import Image, Point
 from .data import Dataset
-from .kernels import SMALL_KERNEL, Kernel, Points, Precomputed
+from .kernels import SMALL_KERNEL, Kernel, Points, Polynomial, Precomputed
 from .model import LinearModel, Model
 from .rows import join
 from .separation import overlap_witness, repeated_contradiction
@@ -133,7 +133,9 @@ class KernelSpace(Space):
     def held(self) -> Array | None:
         """The whole matrix, if it is tiny or smaller than X."""
         n = self.data.n
-        if n > SMALL_KERNEL and (n * n > self.data.rows.entries or n > 2000 or self.kernel.name == "precomputed"):
+        if n > SMALL_KERNEL and (
+            n * n > self.data.rows.entries or n > 2000 or self.kernel.name == "precomputed"
+        ):
             return None
         return self.kernel.tile(self.points, self.points)
 
@@ -153,10 +155,11 @@ class KernelSpace(Space):
         norm2 = max(float(beta @ scores), 0.0)
         # |Kᵢⱼ| ≤ √(KᵢᵢKⱼⱼ) gives the size of the terms in each score.
         root = np.sqrt(np.abs(self.diagonal))
-        error = ROUNDOFF * self.kernel.amplification(self.points) * float(alpha @ root)
+        error = ROUNDOFF / 2 * self.kernel.amplification(self.points) * float(alpha @ root)
         spread = math.sqrt(float(alpha**2 @ root**2))
         typical = spread / math.sqrt(float(alpha @ alpha)) if spread else 0.0
-        return Image(beta, scores, 0.0, norm2, norm2, norm2, 0.0, error * typical, error * spread)
+        # Both objectives are made of the scores, so those carry all of the error.
+        return Image(beta, scores, 0.0, norm2, norm2, norm2, 0.0, error * typical, 0.0)
 
     def margins(self, point: Point) -> Array:
         assert point.alpha is not None
@@ -222,7 +225,11 @@ class KernelSpace(Space):
         repeated = repeated_contradiction(self.data)
         if repeated is not None or self.kernel.strictly_positive:
             return repeated
-        factor = self.low_rank(min(int(_MOST_FACTOR_ENTRIES / self.data.n), 1500))
-        if factor is None:
+        data, most = self.data, min(int(_MOST_FACTOR_ENTRIES / self.data.n), 1500)
+        if not isinstance(self.kernel, Polynomial):
+            features = self.low_rank(most)
+        elif self.kernel.rank(data.d) <= most:  # exact, where a factor would drop faint terms
+            features = self.kernel.monomials(dense(self.points.coordinates))
+        else:
             return None
-        return overlap_witness(self.data.with_columns(factor), hint)
+        return None if features is None else overlap_witness(data.with_columns(features), hint)

@@ -1,9 +1,11 @@
 """Kernel functions, evaluated a tile at a time. Parameters mean what they do in scikit-learn."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
@@ -66,6 +68,10 @@ class Kernel(ABC):
     def diagonal(self, points: Points) -> Array:
         parts = [points[start : start + 64] for start in range(0, len(points), 64)]
         return np.concatenate([self.tile(part, part).diagonal() for part in parts])
+
+    def rank(self, d: int) -> float:
+        """The dimension of the feature space, for d columns."""
+        return math.inf
 
     def amplification(self, points: Points) -> float:
         """A typical entry's rounding error, in roundoffs of √(KᵢᵢKⱼⱼ)."""
@@ -154,6 +160,17 @@ class Polynomial(Kernel):
     def known_psd(self) -> bool:  # type: ignore[override]
         return self.coef0 >= 0
 
+    def rank(self, d: int) -> float:
+        return math.comb(d + self.degree - (self.coef0 == 0), self.degree)
+
+    def monomials(self, X: Array) -> Array:
+        """Columns that span the same functions as the kernel, whatever γ and coef0's size."""
+        if self.coef0:  # every degree is present, so the columns may be standardised
+            X = X - X.mean(axis=0)
+            X = np.column_stack([X / (np.abs(X).max(axis=0) + 1e-300), np.ones(len(X))])
+        terms = combinations_with_replacement(range(X.shape[1]), self.degree)
+        return np.column_stack([X[:, list(term)].prod(axis=1) for term in terms])
+
     def _of(self, inner: Array) -> Array:
         inner *= self.gamma
         inner += self.coef0
@@ -169,6 +186,9 @@ class Polynomial(Kernel):
 
     def diagonal(self, points: Points) -> Array:
         return self._of(-2 * points.offsets)
+
+    def amplification(self, points: Points) -> float:
+        return 1 + self.degree / 8
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,7 @@ DIALECTS = {
     ),
     # `accept_unknown` returns a stalled iterate, which the certificate then judges.
     "CLARABEL": Dialect(
-        ("tol_gap_abs", "tol_gap_rel", "tol_feas"), "max_iter", "time_limit", 1e-3,
+        ("tol_gap_abs", "tol_gap_rel"), "max_iter", "time_limit", 1e-4,
         settings={"accept_unknown": True},
     ),
     "SCS": Dialect(

@@ -75,7 +75,9 @@ def _dot(one: Array, other: Array) -> float:
 
 
 @compiled
-def _move(margins: Array, change: Array, length: float, cost: Array, alpha: Array, h: Array) -> None:
+def _move(
+    margins: Array, change: Array, length: float, cost: Array, alpha: Array, h: Array
+) -> None:
     """Advance the margins, and update α = c σ(−m) and its curvature h."""
     advance = np.float32(length)
     for i in range(len(margins)):
@@ -94,7 +96,10 @@ def _factorise(Z: Array, h: Array, lengths: Array, size: int, ridge: Array, fact
     chosen, count = np.empty(n + 1, np.uint32), 0
     for i in range(n):  # `sampling.draw`'s lottery
         chosen[count] = i
-        count += np.float32(np.int32((i * 0x9E3779B9 >> 1) & 0x7FFFFFFF)) * np.float32(certain / 2**31) < h[i] * lengths[i]
+        count += (
+            np.float32(np.int32((i * 0x9E3779B9 >> 1) & 0x7FFFFFFF)) * np.float32(certain / 2**31)
+            < h[i] * lengths[i]
+        )
     gram, buffer = np.zeros((width, width), np.float32), np.empty((256, width), np.float32)
     roots = np.empty(256, np.float32)
     for start in range(0, count, 256):
@@ -153,7 +158,9 @@ def minimise(
         for _ in range(2):
             if stale and (width > 16 or steps % 4 == 0):
                 _leverage(Z, h, ridge, lengths)
-            if stale and not _factorise(Z, h, lengths, size // 3 if decrement > objective / 10 else size, ridge, factor):
+            if stale and not _factorise(
+                Z, h, lengths, size // 3 if decrement > objective / 10 else size, ridge, factor
+            ):
                 return steps, False
             for j in range(width):
                 newton[j] = descent[j]

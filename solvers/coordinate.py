@@ -1,9 +1,13 @@
 """Dual coordinate descent for sparse, high-dimensional data (Hsieh and others, 2008).
 
 The free intercept is the multiplier of Σ αy = 0 in an augmented Lagrangian, updated each sweep.
+On large data two shards of rows are swept at once, each with its own copy of w, and the copies
+are averaged a few times a sweep, after Ma and others' CoCoA+ (2015).
 """
 
+import itertools
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -14,53 +18,77 @@ from ..problems.compiled_rows import pack
 from ..problems.hinge import HingeProblem
 from ..problems.logistic import Logistic
 from ..problems.rows import weighted_norms
-from .coordinate_steps import hinge_sweep, logistic_sweep
+from ..problems.threads import parallel_map
+from .coordinate_steps import average, extrapolate, hinge_sweep, logistic_sweep
 from .run import Run
+
+_MERGES = 3  # in one sweep
 
 
 class _Sweeper:
-    def __init__(self, problem: Problem, alpha: Array, start: Point | None) -> None:
+    def __init__(
+        self,
+        problem: Problem,
+        alpha: Array,
+        state: Array,
+        start: Point | None,
+        stiffness: float = 0,
+    ) -> None:
+        """`stiffness` is the dual's curvature in one α, besides that row's ‖x‖²."""
         data = self.data = problem.data
-        self.X = pack(data.rows.in_memory())
-        self.cost, self.alpha = problem.cost, alpha
-        self.norms = weighted_norms(data.rows, np.ones(data.d)) + 1e-300
-        self.rho = 0.02 * float(self.norms.mean()) * data.fit_intercept
+        self.X, self.alpha = pack(data.rows.in_memory()), alpha
+        norms = weighted_norms(data.rows, np.ones(data.d)) + 1e-300
+        self.rows = data.y, problem.cost, norms, alpha, state
+        self.rho = 0.02 * (float(norms.mean()) + stiffness) * data.fit_intercept
         self.theta = np.zeros(data.d + 1)
         if start is not None and start.coef is not None:
             self.theta = data.to_local(start.coef, start.intercept or 0.0)
         if alpha.any():
             self.theta[:-1] = data.rows.transposed_times(alpha * data.y)
-        self.live = np.flatnonzero(self.cost)
-        self.random = np.random.default_rng(0)
+        self.live = np.flatnonzero(problem.cost)
+        self._random = np.random.default_rng(0)
 
-    def sweep(self, kernel, rows: Array, extra: Array, reach: float = 0.0) -> float:
-        y = self.data.y
-        self.theta[-1] += self.rho * float(self.alpha @ y)
-        order = self.random.permutation(rows)
-        return kernel(
-            self.X, order, y, self.cost, self.norms, self.rho, self.alpha, self.theta, extra, reach
-        )
+    def sweep(self, kernel: Callable[..., float], chosen: Array, reach: float = 0.0) -> float:
+        self.theta[-1] += self.rho * float(self.alpha @ self.data.y)
+        order = self._random.permutation(chosen)
+        entries = self.data.rows.entries * len(order) / self.data.n
+        if entries < _MERGES * max(self.data.d, 100_000):
+            return kernel(self.X, order, self.rows, self.theta, self.rho, 1.0, reach)
+        copies, gap = (self.theta, self.theta.copy()), 0.0
+        for part in np.array_split(order, _MERGES):
+            gap += sum(parallel_map(
+                lambda shard: kernel(self.X, shard[0], self.rows, shard[1], self.rho, 2.0, reach),
+                list(zip(np.array_split(part, 2), copies, strict=True)),
+            ))  # fmt: skip
+            average(*copies)
+        return gap
+
+    def point(self) -> Point:
+        return Point(*self.data.from_local(self.theta.copy()), self.alpha)
 
 
 def logistic_coordinates(problem: Logistic, run: Run, start: Point | None, patience: float) -> None:
     run.enter("coordinate")
-    share = np.full(problem.data.n, 1e-8)
+    alpha, logits = np.zeros((2, problem.data.n))
     if start is not None and start.alpha is not None:
         share = np.clip(start.alpha / (problem.cost + 1e-300), 1e-12, 1 - 1e-12)
-    state = _Sweeper(problem, share * problem.cost, start)
-    logits, caution, previous = np.log(share / (1 - share)), 1.0, math.inf
+        alpha, logits = share * problem.cost, np.log(share / (1 - share))
+    else:
+        logits -= 40
+    state, caution, previous = (
+        _Sweeper(problem, alpha, logits, start, 4 / problem.cost.mean()),
+        1.0,
+        math.inf,
+    )
     for count in range(int(patience) + 1):
-        gap = state.sweep(logistic_sweep, state.live, logits)
-        w = state.theta[:-1]
-        value = max(state.alpha.sum(), w @ w / 2)
-        run.advance(1, gap / value)
-        expected, previous = gap * min(gap / previous, 1), gap
-        if (
-            (count > 1 and expected < caution * run.tol * value)
-            or run.spent
-            or count == int(patience)
-        ):
-            run.offer(Point(*problem.data.from_local(state.theta.copy()), state.alpha))
+        gap = state.sweep(logistic_sweep, state.live)
+        value = max(alpha.sum() + state.theta[:-1] @ state.theta[:-1] / 2, 1e-300)
+        run.advance(1, gap / value if count else None)
+        # Each row was met before its own update, so the gap that is left is smaller.
+        expected, previous = gap * min(gap / previous, 1), gap or math.inf
+        last = run.spent or count == int(patience)
+        if (count > 1 and expected < caution * run.tol * value) or last:
+            run.offer(state.point())
             caution /= 3
             if run.finished or caution < 1e-4:
                 return
@@ -69,31 +97,31 @@ def logistic_coordinates(problem: Logistic, run: Run, start: Point | None, patie
 def hinge_coordinates(
     problem: HingeProblem, run: Run, start: Point | None, patience: float
 ) -> None:
+    """With shrinking, and momentum between sweeps, which near-duplicate rows would make crawl."""
     run.enter("coordinate")
-    state = _Sweeper(problem, problem.feasible_multipliers(start or Point()).alpha, start)
-    excess, active, caution, work, full_gap = (
-        np.zeros(problem.data.n),
-        state.live,
-        0.7,
-        0.0,
-        math.inf,
-    )
-    while True:
-        w = state.theta[:-1]
-        value = max(state.alpha.sum() - w @ w / 2, 1e-300)
-        gap = state.sweep(hinge_sweep, active, excess, 2 * value)
+    y, alpha = problem.data.y, problem.feasible_multipliers(start or Point()).alpha
+    excess = np.zeros(len(y))
+    state = _Sweeper(problem, alpha, excess, start)
+    theta, active, behind = state.theta, state.live, (alpha.copy(), state.theta.copy())
+    caution, work, full_gap, value, last_value, momentum = 0.8, 0.0, math.inf, 1e-300, 0.0, 0
+    for count in itertools.count(1):
+        gap = state.sweep(hinge_sweep, active, 2 * value)
+        value = max(alpha.sum() - theta[:-1] @ theta[:-1] / 2 - theta[-1] * (alpha @ y), 1e-300)
         work += len(active) / len(state.live) + 0.02
-        run.advance(1, min(gap / value, 1))
+        run.advance(1, min(gap / value, 1) if count > 1 else None)
         target, full = caution * run.tol * value, active is state.live
         last = run.spent or work > patience
-        if (full and gap <= target) or last:
-            run.offer(Point(w.copy(), None, state.alpha))
-            caution /= 3
+        if (full and gap <= target and count > 1) or last:
+            run.offer(state.point()._replace(intercept=None))
+            caution /= 2
             if run.finished or last or caution < 1e-4:
                 return
-        if full:
-            full_gap = gap
-        if not full and gap <= max(target, full_gap / 30):
+        full_gap = gap if full else full_gap
+        if not full and gap <= max(target, full_gap / 200):
             active = state.live
-        else:
+        elif count > 1:
             active = active[excess[active] >= -excess[active].max(initial=0)]
+        if count % 2 == 0 and count >= 6:
+            momentum = momentum + 1 if value > last_value > 0 else 0
+            push, last_value = min(momentum / (momentum + 3), 0.95), value
+            extrapolate(state.X, state.rows, theta, *behind, push if gap > target else 0.0)

@@ -51,7 +51,10 @@ class KernelRows:
         if len(missing):
             fresh, chosen = self._claim(missing), self.points[missing]
 
-            down = [(fresh[cut], chosen[cut]) for cut in cuts(len(missing), tile_side(chosen) // (1 if chosen.work > 100 else 2))]
+            down = [
+                (fresh[cut], chosen[cut])
+                for cut in cuts(len(missing), tile_side(chosen) // (1 if chosen.work > 100 else 2))
+            ]
 
             def fill(strip: tuple[slice, Points]) -> None:
                 for slots, part in down:

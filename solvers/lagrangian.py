@@ -118,7 +118,9 @@ class _Iteration:
 
     def _strayed(self, active: Array) -> bool:
         """Whether a row that was left out has come into the band, or crossed it."""
-        return strayed(self.pace, self.problem.cost, self.centre, self.alpha, self.margins, self.sigma, active)
+        return strayed(
+            self.pace, self.problem.cost, self.centre, self.alpha, self.margins, self.sigma, active
+        )
 
     def _retreat(self, theta: Array, margins: Array) -> None:
         """Go back to the best point for all rows on the way from `theta`."""

@@ -214,7 +214,13 @@ def choose_active(
 
 @compiled
 def strayed(
-    pace: Array, cost: Array, centre: Array, alpha: Array, margins: Array, sigma: float, active: Array
+    pace: Array,
+    cost: Array,
+    centre: Array,
+    alpha: Array,
+    margins: Array,
+    sigma: float,
+    active: Array,
 ) -> bool:
     """Whether some row outside `active` no longer has the α that its margin calls for."""
     wrong = np.empty(len(cost), np.bool_)

@@ -37,7 +37,12 @@ def estimate(
     size = int(7 * math.sqrt(data.n * data.d))
     copied = 8 * data.rows.entries * size / data.n
     in_place = data.rows.resident() is not None
-    if start is None or (8 * size > data.n and in_place) or 2 * size > data.n or (in_place and copied > _copy_allowance(problem)):
+    if (
+        start is None
+        or (8 * size > data.n and in_place)
+        or 2 * size > data.n
+        or (in_place and copied > _copy_allowance(problem))
+    ):
         run.enter("lagrangian")
         return lagrangian(problem, run, start, tol, hint)
 

@@ -1,10 +1,11 @@
 """Which native methods serve which problem, in what order. Later ones run if earlier ones fail."""
 
+from contextlib import suppress
 from functools import partial, singledispatch
 
 import numpy as np
 
-from ..problems.base import Problem
+from ..problems.base import InfeasibleError, Problem
 from ..problems.certificate import Point, Verdict, judge
 from ..problems.factor import MOST_COLUMNS
 from ..problems.hinge import HingeProblem
@@ -76,8 +77,13 @@ def _(problem: HingeProblem, memory_mb: float) -> list[Method]:
     if not problem.space.explicit:
         from .smo import smo
 
-        patient = partial(smo, memory_mb=memory_mb, patience=30)
-        return [partial(smo, memory_mb=memory_mb), _on_low_rank_factor, _polish_best, patient]
+        assert isinstance(problem.space, KernelSpace)
+        first = partial(smo, memory_mb=memory_mb)
+        if problem.space.kernel.rank(problem.data.d) <= min(problem.data.n / 4, 300):
+            return [_check_feasibility, _on_low_rank_factor, _polish_best, first]
+        patient = [partial(first, patience=30)] * (problem.data.n > gram_polish.MOST_ROWS)
+        early = [_check_feasibility] * problem.space.kernel.strictly_positive
+        return [*early, first, _polish_best, _on_low_rank_factor, *patient]
     second_order = _second_order(problem, linear_svm)
     sweeps = _sweeps_worth_trying(problem, 40)
     if sweeps < 100:
@@ -94,9 +100,13 @@ def _on_low_rank_factor(problem: HingeProblem, run: Run, start: Point | None) ->
     if factor is not None:
         run.enter("factor")
         linear = problem.on(LinearSpace(problem.data.with_columns(factor)))
-        with run.within(linear, run.tol / 100) as inner:
-            point, _ = estimate(linear, inner, None, inner.tol)
-        run.offer(Point(alpha=point.alpha))
+        # The factor drops what is below rounding, so its rows' overlap would prove nothing.
+        with suppress(InfeasibleError), run.within(linear, run.tol / 100) as inner:
+            run.offer(Point(alpha=estimate(linear, inner, None, inner.tol)[0].alpha))
+
+
+def _check_feasibility(problem: Problem, run: Run, start: Point | None) -> None:
+    run.check_feasibility()
 
 
 def _polish_best(problem: HingeProblem, run: Run, start: Point | None) -> None:

@@ -40,7 +40,9 @@ class Descent:
         self.ridge = float(problem.penalised)
         rows = self.data.rows
         self._pass_cost, self._row_cost = costs.one_pass(rows), costs.gram_row(rows)
-        self.sample_size = min(rows.n, max(_SAMPLE * rows.d, 0.3 * self._pass_cost / self._row_cost))
+        self.sample_size = min(
+            rows.n, max(_SAMPLE * rows.d, 0.3 * self._pass_cost / self._row_cost)
+        )
         if self.sample_size > rows.n / 1.5:  # gathering would cost more
             self.sample_size = rows.n
         self.factor: Factor | None = None
@@ -77,7 +79,9 @@ class Descent:
         cost = self.sample_size * self._row_cost + costs.cholesky(rows.d)
         return (cost + costs.CALL / 2) / self._pass_cost
 
-    def _sample(self, most_inflation: float = math.inf, stiff: bool = True) -> tuple[Array | slice, Rows, Array]:
+    def _sample(
+        self, most_inflation: float = math.inf, stiff: bool = True
+    ) -> tuple[Array | slice, Rows, Array]:
         """Rows, and curvatures for them, whose Hessian estimates the whole one."""
         rows, h = self.data.rows, self.problem.curvature(self.state.beta * self.data.y)
         if self._stiffness is not None and stiff:
@@ -178,7 +182,9 @@ class Descent:
                 if stale and self.factor is not None and self._age <= 2 and left < 0.2:
                     self.exact = self.sample_size >= self.data.n
                     self.sample_size = min(2 * self.sample_size, self.data.n)
-            self._length = min(max(self._length * (1 + left), 1.0), 2.5) if stale and far and whole else 1.0
+            self._length = (
+                min(max(self._length * (1 + left), 1.0), 2.5) if stale and far and whole else 1.0
+            )
             if stale:
                 self._refresh()
                 self._aim()

@@ -65,11 +65,11 @@ def _status(run: Run, verdict: Verdict) -> tuple[Status, str]:
         message = (
             f"{far} after {run.iterations:,} iterations with {state}. Raise max_iter, or {other}."
         )
-    elif proof.rounding > run.tol / 4 and (not run.trouble or proof.gap < 100 * proof.rounding):
+    elif run.rounding > run.tol / 4 and (not run.trouble or proof.gap < 100 * proof.rounding):
         status = Status.INACCURATE
         message = (
             f"float64 cannot certify this problem: it has {state}, and rounding makes the gap "
-            f"uncertain by {proof.rounding:.1e}. {run.problem.space.scaling_advice()}"
+            f"uncertain by {run.rounding:.1e}. {run.problem.space.scaling_advice()}"
         )
     elif run.trouble:
         status = Status.INACCURATE

@@ -38,6 +38,7 @@ class Run:
         self.reported: float | None = None  # the objective that an outside solver claimed
         self.unpolished_gap: float | None = None
         self.trouble: str | None = None  # what a solver said when it fell short
+        self.rounding = 0.0  # the largest that any offer had
         self._verbose, self._parent = verbose, parent
         self._bar: Any = None
         self._feasibility_checked = False
@@ -51,6 +52,7 @@ class Run:
         verdict = judge(self.problem, point)
         if self.best is None or self._improves(verdict.certificate, self.best.certificate):
             self.best = verdict
+        self.rounding = max(self.rounding, verdict.certificate.rounding)
         self.advance(0, verdict.certificate.gap)
         return verdict
 

@@ -155,7 +155,7 @@ def _working_set(dual: Dual, recent: Array, random: np.random.Generator) -> Arra
         want = sign * (dual.slopes[rows] - dual.b)
         if np.count_nonzero(want > 0) > share:
             rows, want = rows[want > 0], want[want > 0]
-            want = want ** 0.03 * random.random(len(want))
+            want = want**0.03 * random.random(len(want))
         rows = rows[smallest(-want, share)]
         chosen.append(rows)
     return np.unique(np.concatenate(chosen))

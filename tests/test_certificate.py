@@ -2,11 +2,12 @@ from dataclasses import FrozenInstanceError
 
 import numpy as np
 import pytest
+from scipy.special import entr, expit, log_expit
 from sklearn.svm import SVC, LinearSVC
 
 import dualgap as dg
-from dualgap.problems.compiled_elementary import exp_of_sums
-from dualgap.solvers.logistic_terms import logistic_terms
+from dualgap.problems import compiled_log_loss
+from dualgap.problems.compiled_kernels import powers_of_sums
 
 from .samples import SIX_X, SIX_Y, blobs, each_formulation, example
 
@@ -76,18 +77,23 @@ def test_solution_is_immutable_and_leaves_the_callers_arrays_alone():
         solution.coef[0] = 1
 
 
-@pytest.mark.parametrize(("precision", "lowest"), [(np.float32, -49), (np.float64, -599)])
-def test_compiled_elementaryonential_is_within_two_ulps(precision, lowest):
+@pytest.mark.parametrize(("precision", "lowest"), [(np.float32, -69), (np.float64, -850)])
+def test_compiled_exponential_is_within_two_ulps(precision, lowest):
     x = np.linspace(lowest, 1, 100_001, dtype=precision)
     tile = x[None].copy()
-    exp_of_sums(tile, np.zeros(1, precision), np.zeros_like(x))
-    np.testing.assert_allclose(
-        tile[0], np.exp(x.astype(np.longdouble)), rtol=2 * np.finfo(precision).eps
-    )
+    powers_of_sums(tile, np.zeros(1, precision), np.zeros_like(x))
+    exact = np.exp2(x.astype(np.longdouble))
+    np.testing.assert_allclose(tile[0], exact, rtol=2 * np.finfo(precision).eps)
 
 
-def test_compiled_logistic_terms_match_numpy():
+def test_compiled_loss_and_entropy_match_scipy():
+    one = np.ones(1)
     for margin in np.concatenate([np.linspace(-40, 40, 401), [-1e5, 500]]):
-        loss, _, beta = logistic_terms(np.array([margin]), 0.0, np.ones(1), np.ones(1))
-        assert loss == pytest.approx(np.logaddexp(0, -margin), rel=1e-14)
-        assert beta[0] == pytest.approx(np.exp(-np.logaddexp(0, margin)), rel=1e-13)
+        loss, _, beta = compiled_log_loss.loss_terms(margin * one, 0.0, one, one)
+        assert loss == pytest.approx(-log_expit(margin), rel=2e-15, abs=0)
+        assert beta[0] == pytest.approx(expit(-margin), rel=2e-15, abs=0)
+    for p in np.concatenate([np.geomspace(1e-200, 0.5, 300), np.linspace(0.5, 0.999, 100)]):
+        expected = entr(p) - (1 - p) * np.log1p(-p)
+        assert compiled_log_loss.total_entropy(p * one, one) == pytest.approx(
+            expected, rel=2e-15, abs=0
+        )

@@ -52,7 +52,7 @@ def test_hard_margin(route):
 )
 def test_soft_margin(route, C, model):
     solution = dg.solve(dg.SoftMarginSVM(SIX_X, SIX_Y, C=C), *route)
-    assert_allclose([*solution.coef, solution.intercept], model, atol=1e-5)
+    assert_allclose([*solution.coef, solution.intercept], model, atol=1e-4)  # the error is √(2 gap)
 
 
 @each_solver

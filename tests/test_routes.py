@@ -46,7 +46,10 @@ def test_route_reaches_the_optimum(kind, solver, form):
 @pytest.mark.parametrize(("kind", "solver", "form"), CROSSED)
 def test_declared_program_has_the_optimum(kind, solver, form):
     program = example(kind).to_cvxpy(form)
-    assert program.solve(solver=solver.upper()) == pytest.approx(optimum(kind).objective, rel=2e-4)
+    options = {"max_iter": 10**6} if solver == "osqp" else {}
+    assert program.solve(solver=solver.upper(), **options) == pytest.approx(
+        optimum(kind).objective, rel=2e-4
+    )
 
 
 def test_programs_name_their_variables_and_cones():
