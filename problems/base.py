@@ -122,14 +122,18 @@ class Problem(ABC):
         return 0.0
 
     def rescaling(
-        self, margins: Array, alpha: Array, norm2: float, error: float, adjust: bool
+        self, margins: Array, alpha: Array, norm2: float, error: float | Array, adjust: bool
     ) -> float:
         """The factor by which (w, b) is multiplied before it is judged."""
         return 1.0
 
-    def sensitivity(self, margins: Array, alpha: Array, error: float) -> float:
-        """The norm of the loss's gradient in the margins, each of which is uncertain by `error`."""
-        return float(np.sqrt(alpha @ alpha))
+    def steepness(self, margins: Array, alpha: Array, error: float | Array) -> Array:
+        """The loss's steepest slope in each margin, within its rounding error."""
+        return alpha
+
+    def care(self, alpha: Array) -> float:
+        """The error in a margin that could begin to show in the gap."""
+        return 1e-11
 
     def gap_scale(self, primal: float, separated: bool) -> float:
         return max(primal, 1.0) if separated else abs(primal)

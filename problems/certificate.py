@@ -64,7 +64,7 @@ class Image(NamedTuple):
     dual_norm2: float
     inner: float  # w·v
     stationarity: float
-    score_error: float
+    score_error: float | Array
     norm2_error: float
 
 
@@ -86,7 +86,7 @@ def judge(problem: "Problem", point: Point, *, adjust: bool = True) -> Verdict:
     """Certify a point. With `adjust`, the model may be rescaled if that lowers its objective."""
     data = problem.data
     alpha, witness = problem.feasible_multipliers(point)
-    image = problem.space.image(point.coef, alpha, problem.penalised)
+    image = problem.space.image(point.coef, alpha, problem.penalised, problem.care(alpha))
 
     interval = None
     if not data.fit_intercept:
@@ -111,7 +111,8 @@ def judge(problem: "Problem", point: Point, *, adjust: bool = True) -> Verdict:
     primal = problem.penalty(norm2) + loss
     dual = gain - problem.penalty_conjugate(image)
     # Errors in different rows are independent, so they add in squares.
-    rounding = problem.sensitivity(margins, alpha, error) * error + image.norm2_error
+    rounding = float(np.linalg.norm(problem.steepness(margins, alpha, error) * error))
+    rounding += image.norm2_error
     rounding += 8 * ROUNDOFF * (abs(primal) + abs(gain))
     size = problem.gap_scale(primal, separated=witness is not None)
     feasible = math.isfinite(primal) and size > 0
@@ -123,7 +124,7 @@ def judge(problem: "Problem", point: Point, *, adjust: bool = True) -> Verdict:
         primal_residual=violation,
         dual_residual=max(image.stationarity, _moved(point.alpha, alpha)),
         complementarity=abs(loss - gain + float(alpha @ margins)) / size if feasible else math.inf,
-        rounding=rounding / size if feasible else 0.0,
+        rounding=rounding / size if feasible else float(np.max(error)),
     )
     coef, b = scale * image.coef, scale * b
     return Verdict(coef, b, alpha, image.scores, margins, norm2, interval, witness, certificate)

@@ -31,11 +31,12 @@ class Factor:
             parts.append(np.sqrt(ridge) * np.eye(rows.d, self.width))
         root = np.vstack(parts)
         size = np.sqrt(np.einsum("ij,ij->j", root, root))
+        self.empty = size == 0  # columns that are zero on every weighted row
         self.scale = np.where(size > 0, size, 1.0)
         _, singular, right = np.linalg.svd(root / self.scale, full_matrices=False)
         self.rank = int(np.count_nonzero(singular > RANK_TOLERANCE))
         self._singular = singular[: self.rank]
-        self.row_space = right[: self.rank]  # orthonormal, for columns divided by `scale`
+        self.row_space = right[: self.rank] * ~self.empty  # orthonormal, for columns divided by `scale`
 
     def _try_cholesky(self, gram: Array, ridge: float, least_pivot: float) -> bool:
         H = gram[: self.width, : self.width]

@@ -61,7 +61,7 @@ class HingeProblem(Problem):
         return float(low), float(high)
 
     def rescaling(
-        self, margins: Array, alpha: Array, norm2: float, error: float, adjust: bool
+        self, margins: Array, alpha: Array, norm2: float, error: float | Array, adjust: bool
     ) -> float:
         """Lift the least margin to 1, beyond doubt.
 
@@ -70,17 +70,19 @@ class HingeProblem(Problem):
         """
         if not self.hard and (not adjust or norm2 < 0.99 * alpha.sum()):
             return 1.0  # at an optimum, ‖w‖² = Σα − Σ cξ
-        least = _least(margins, self.cost > 0) - 4 * error
+        least = _least(margins - 2 * error, self.cost > 0)
         if not least > 0:
             return 1.0
         scale = (1 + 1e-15) / least
         if self.hard:
-            return scale if adjust or least + 4 * error < 1 else 1.0
-        return scale if (scale**2 - 1) * norm2 / 2 < self.loss(margins - 4 * error) else 1.0
+            return scale if adjust or self.violation(margins) else 1.0
+        return scale if (scale**2 - 1) * norm2 / 2 < self.loss(margins - 2 * error) else 1.0
 
-    def sensitivity(self, margins: Array, alpha: Array, error: float) -> float:
-        slopes = alpha if self.hard else np.maximum(alpha, self.cost * (margins < 1 + error))
-        return float(np.sqrt(slopes @ slopes))
+    def steepness(self, margins: Array, alpha: Array, error: float | Array) -> Array:
+        return alpha if self.hard else np.maximum(alpha, self.cost * (margins < 1 + error))
+
+    def care(self, alpha: Array) -> float:
+        return 1e-11 * (1.0 if self.hard else min(1.0, float(alpha.sum() / self.cost.max())))
 
     def refuse_if_infeasible(self, hint: Array) -> None:
         witness = self.space.contradiction(hint) if self.hard else None

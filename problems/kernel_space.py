@@ -149,7 +149,7 @@ class KernelSpace(Space):
         scores[~support] = kernel_times(self.kernel, self.points[~support], chosen, weights)
         return scores
 
-    def image(self, coef: Array | None, alpha: Array, penalised: bool) -> Image:
+    def image(self, coef: Array | None, alpha: Array, penalised: bool, care: float) -> Image:
         beta = alpha * self.data.y
         scores = self.times(beta)
         norm2 = max(float(beta @ scores), 0.0)

@@ -123,7 +123,7 @@ def separating_direction(data: Dataset, core: Array, margins: Array) -> Alternat
         if len(tail) * factor.width > 10 * _MOST_ENTRIES:
             return Alternative()
         # A column that is zero on the core is its own null direction, so any scale serves it.
-        scale = np.where(factor.row_space.any(axis=0), factor.scale, size[: factor.width])
+        scale = np.where(factor.empty, size[: factor.width], factor.scale)
         Z = with_ones(rows.take(tail), factor.width) * y[tail, None] / scale
         free = factor.null_part(Z)
         length = np.linalg.norm(free, axis=1)
@@ -136,7 +136,9 @@ def separating_direction(data: Dataset, core: Array, margins: Array) -> Alternat
         core[tail[pinned]] = True
         if direction is not None:
             theta = np.append(factor.null_part(direction) / scale, 0.0)[: data.d + 1]
-            return Alternative(theta, core.astype(np.float64))
+            stray = np.abs(data.margins(theta)[core]).max(initial=0)
+            checks = stray <= 100 * _ZERO * (size @ np.abs(theta))
+            return Alternative(theta, core.astype(np.float64)) if checks else Alternative()
         if weights is None:
             return Alternative()
         core[tail[weights > 0]] = True

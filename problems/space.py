@@ -1,6 +1,5 @@
 """Where w lives. A space does the certificate's products, so the certificate needs no cases."""
 
-import math
 from abc import ABC, abstractmethod
 from typing import Any
 
@@ -18,8 +17,11 @@ class Space(ABC):
     data: Dataset
 
     @abstractmethod
-    def image(self, coef: Array | None, alpha: Array, penalised: bool) -> Image:
-        """Evaluate a model and a dual point on every row. A missing w is Σ αyx."""
+    def image(self, coef: Array | None, alpha: Array, penalised: bool, care: float) -> Image:
+        """Evaluate a model and a dual point on every row. A missing w is Σ αyx.
+
+        Errors in the scores that may exceed `care` are worth estimating row by row.
+        """
 
     @abstractmethod
     def times(self, beta: Array) -> Array:
@@ -70,7 +72,7 @@ class LinearSpace(Space):
     def explicit(self) -> bool:
         return True
 
-    def image(self, coef: Array | None, alpha: Array, penalised: bool) -> Image:
+    def image(self, coef: Array | None, alpha: Array, penalised: bool, care: float) -> Image:
         columns, beta = self.data.columns, alpha * self.data.y
         if coef is None:
             w = v = columns.rows.transposed_times(beta)
@@ -80,26 +82,31 @@ class LinearSpace(Space):
             parts = columns.rows.map(lambda block, part: (block @ w, block.T @ part), beta)
             scores, v = join([part[0] for part in parts]), total([part[1] for part in parts])
 
-        magnitude, offset = np.abs(w), float(columns.origin @ w)
-        reach = float(columns.size @ magnitude)  # the size of the terms in a score
-        mass = float(np.abs(alpha).sum())
-        terms = mass * columns.size  # and of those in each entry of v
+        # Rounding follows the size of the terms in each score, and in each entry of v.
+        magnitude, mass = np.abs(w), float(np.abs(alpha).sum())
+        typical = float(columns.size @ magnitude)
+        reach: float | Array = typical
+        terms = mass * columns.size
+        if ROUNDOFF * typical > care:
+            # Typical sizes may mislead either way, and here it matters, so add up the real ones.
+            sizes = columns.rows.map(lambda block, part: _term_sizes(block, magnitude, part), alpha)
+            reach, terms = join([part[0] for part in sizes]), total([part[1] for part in sizes])
         if penalised:
             residual = np.abs(w - v) / (terms + magnitude + 1e-300)
             noise = ROUNDOFF * terms
             norm2_error = float(noise @ (np.abs(v) + noise / 2))
         else:
             residual = np.abs(v) / (terms + 1e-300)
-            norm2_error = ROUNDOFF * mass * reach
+            norm2_error = ROUNDOFF * mass * typical
         return Image(
             coef=w,
             scores=scores,
-            offset=offset,
+            offset=float(columns.origin @ w),
             coef_norm2=float(w @ w),
             dual_norm2=float(v @ v),
             inner=float(w @ v),
             stationarity=float(residual.max()),
-            score_error=ROUNDOFF * (2 * reach + math.fabs(offset)),
+            score_error=2 * ROUNDOFF * (reach + float(np.abs(columns.origin) @ magnitude)),
             norm2_error=norm2_error,
         )
 
@@ -146,3 +153,8 @@ class LinearSpace(Space):
         from .separation import overlap_witness
 
         return overlap_witness(self.data, hint)
+
+
+def _term_sizes(block: Matrix, magnitude: Array, alpha: Array) -> tuple[Array, Array]:
+    sizes = abs(block)
+    return sizes @ magnitude, sizes.T @ np.abs(alpha)

@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that threadpoolctl finds it)
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import OpenBLASController, ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -25,36 +25,47 @@ _threads: ContextVar[int] = ContextVar("threads", default=1)
 
 
 @cache
-def _blas() -> list[Any]:
-    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+def _blas(scope: str) -> list[Any]:
+    """The BLAS libraries whose thread limit holds for the "process", or for the "thread"."""
+    return [
+        library
+        for library in ThreadpoolController().select(user_api="blas").lib_controllers
+        if (library.info(debugging_info=True)["thread_limit_scope"] == "current_thread")
+        == (scope == "thread")
+    ]
+
+
+def _set_limits(scope: str, limits: list[int] | None = None) -> list[int]:
+    """Set each library's limit, by default to 1, and return what they were."""
+    libraries = _blas(scope)
+    before = [library.get_num_threads() for library in libraries]
+    for library, limit in zip(libraries, limits or [1] * len(libraries), strict=True):
+        library.set_num_threads(limit)
+    # threadpoolctl would otherwise ignore every thread but this one from now on.
+    OpenBLASController.clear_controlling_thread()
+    return before
 
 
 class _Shared:
     """What concurrent solves share. The first in limits BLAS, and the last out restores it."""
 
     def __init__(self) -> None:
-        self.pool = ThreadPoolExecutor(_CORES, thread_name_prefix="dualgap")
+        self.pool = ThreadPoolExecutor(_CORES, "dualgap", _set_limits, ("thread",))
         self.lock = threading.Lock()
         self.users = 0
-        self.blas_threads: list[int] = []
+        self.limits: list[int] = []
 
     def enter(self) -> None:
         with self.lock:
             if not self.users:
-                self.blas_threads = [library.get_num_threads() for library in _blas()]
-                for library in _blas():
-                    library.set_num_threads(1)
+                self.limits = _set_limits("process")
             self.users += 1
 
     def leave(self) -> None:
         with self.lock:
             self.users -= 1
             if not self.users:
-                self.restore_blas()
-
-    def restore_blas(self) -> None:
-        for library, count in zip(_blas(), self.blas_threads, strict=True):
-            library.set_num_threads(count)
+                _set_limits("process", self.limits)
 
 
 _shared = _Shared()
@@ -64,7 +75,7 @@ def _start_afresh() -> None:
     """A forked child inherits neither the workers nor the solves that held BLAS."""
     global _shared
     if _shared.users:
-        _shared.restore_blas()
+        _set_limits("process", _shared.limits)
     _shared = _Shared()
 
 
@@ -80,13 +91,15 @@ def using_threads(count: int | None = None) -> Iterator[None]:
     """
     shared = _shared
     shared.enter()
-    token = _threads.set(count or min(shared.blas_threads, default=_CORES))
+    own = _set_limits("thread")
+    token = _threads.set(count or min(shared.limits + own, default=_CORES))
     try:
         # Overflow and 0/0 surface as a non-finite certificate, which proves nothing.
         with np.errstate(all="ignore"):
             yield
     finally:
         _threads.reset(token)
+        _set_limits("thread", own)
         shared.leave()
 
 

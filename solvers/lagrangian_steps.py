@@ -83,20 +83,28 @@ def _shift_gram(
 
 @compiled
 def _factorise(gram: Array, sigma: float, intercept: bool, floor: float, factor: Array) -> bool:
-    """Cholesky's factor of the Hessian, damped only as far as rounding requires."""
-    last, damping = len(gram) - 1, 1e-14
-    while damping < 1e-5:
-        for i in range(last + 1):
-            for j in range(i + 1):
-                factor[i, j] = sigma * gram[i, j]
-            factor[i, i] = factor[i, i] * (1 + damping) + (1.0 if i < last else sigma * floor)
-        if not intercept:
-            for j in range(last):
-                factor[last, j] = 0.0
-        if cholesky(factor):
-            return True
-        damping *= 100
-    return False
+    """Cholesky's factor of the Hessian. Says whether it is accurate."""
+    last = len(gram) - 1
+    for i in range(last + 1):
+        for j in range(i + 1):
+            factor[i, j] = sigma * gram[i, j] * (intercept or i < last)
+        factor[i, i] += 1.0 if i < last or not intercept else sigma * floor
+    accurate = cholesky(factor)
+    for i in range(last + intercept):
+        accurate &= factor[i, i] ** 2 > 1e-12 * sigma * gram[i, i]
+    return accurate
+
+
+@compiled
+def _rotate_in(line: Array, factor: Array) -> None:
+    """LLᵀ += line·lineᵀ by Givens rotations, which never square the condition number."""
+    for j in range(len(line)):
+        if line[j] != 0:
+            radius = np.sqrt(factor[j, j] ** 2 + line[j] ** 2)
+            cosine, sine = factor[j, j] / radius, line[j] / radius
+            for i in range(j, len(line)):
+                own = factor[i, j]
+                factor[i, j], line[i] = cosine * own + sine * line[i], cosine * line[i] - sine * own
 
 
 @compiled
@@ -127,7 +135,7 @@ def minimise(
     for k in range(size):
         i = active[k]
         rate[k], cost[k], alpha[k] = sigma * weights[i], cost_all[i], alpha_all[i]
-        floor = min(floor, 1e-9 * weights[i])  # curvature for b when no row is free
+        floor = min(floor, weights[i])
 
     calm = 0
     for steps in range(most_steps + 1):
@@ -145,12 +153,13 @@ def minimise(
                 entering[entered], leaving[left] = i, i
                 entered, left = entered + is_free, left + (not is_free)
         calm = calm + 1 if steps and not entered + left else 0
-        if calm >= (1 if enough else 2):
+        if calm >= (1 if enough else 3):
             return steps, True
         if steps == most_steps:
             break
 
         if not calm:
+            lift = 0.0 if free and intercept else floor  # curvature for b, if no row gives any
             for afresh in (entered + left > free, True):
                 if afresh:  # cheaper than the update, or rid of its rounding
                     entered = left = 0
@@ -162,10 +171,18 @@ def minimise(
                         entered += counted[active[k]]
                 _shift_gram(X, entering, entered, weights, 1.0, gram, buffer)
                 _shift_gram(X, leaving, left, weights, -1.0, gram, buffer)
-                if _factorise(gram, sigma, intercept, floor, factor):
+                if _factorise(gram, sigma, intercept, lift, factor):
                     break
             else:
-                return steps, True
+                _factorise(gram, 0.0, False, 0.0, factor)
+                factor[last, last] = np.sqrt(sigma * lift)
+                for k in range(entered):
+                    root = np.sqrt(sigma * weights[entering[k]])
+                    for j in range(last):
+                        step[j] = 0.0
+                    row_add(X, entering[k], root, step)
+                    step[last] = root * intercept
+                    _rotate_in(step, factor)
         for j in range(last):
             step[j] = pull[j] - theta[j]
         step[last] = pull[last] if intercept else 0.0

@@ -21,7 +21,7 @@ def maximum_likelihood(problem: Logistic, run: Run, start: Point | None) -> None
     data, descent = problem.data, begin(problem, run, start)
     for _ in range(3):
         theta = _converge(descent, run)
-        if descent.factor is not None and descent.factor.deficient:
+        if descent.factor is None or descent.factor.deficient:
             theta = least_norm(data, theta)
         verdict = run.offer(Point(*data.from_local(theta)))
         if verdict.witness is not None:
@@ -63,7 +63,7 @@ def _to_the_limit(problem: Logistic, run: Run, theta: Array, direction: Array) -
 
 def least_norm(data: Dataset, theta: Array) -> Array:
     """Of all θ with the same scores, the one with the shortest w in standardised columns."""
-    if data.d > min(data.n, MOST_COLUMNS):
+    if data.d > min(max(data.n, 500), MOST_COLUMNS):
         return theta
     share = data.weights / data.weights.sum()
     factor = Factor(data.rows, share, 0.0, data.fit_intercept)

@@ -40,8 +40,8 @@ def _second_order(problem: Problem, method: Method) -> list[Method]:
     if data.n > MOST_COLUMNS:
         return []
     used = np.count_nonzero(data.columns.size)
-    careful = [in_row_space(by_qr, method)] if data.n * used <= _MOST_DENSE_ENTRIES else []
-    return [in_row_space(by_cholesky, method)] * problem.penalised + careful
+    bases = [by_cholesky] + [by_qr] * bool(data.n * used <= _MOST_DENSE_ENTRIES)
+    return [in_row_space(basis, method) for basis in bases]
 
 
 def _sweeps_worth_trying(problem: Problem, factorisations: int) -> float:
@@ -58,8 +58,7 @@ def _sweeps_worth_trying(problem: Problem, factorisations: int) -> float:
 def _(problem: Logistic, memory_mb: float) -> list[Method]:
     data = problem.data
     if not problem.penalised:
-        wide = _second_order(problem, maximum_likelihood) if data.n < min(data.d, 1000) else []
-        return wide or [first_in_cache(maximum_likelihood)]
+        return [first_in_cache(maximum_likelihood)]
     sweeps = _sweeps_worth_trying(problem, 8)
     wide = _second_order(problem, first_in_cache(newton)) if data.d > data.n else []
     if sweeps < 30:
@@ -83,7 +82,7 @@ def _(problem: HingeProblem, memory_mb: float) -> list[Method]:
             return [_check_feasibility, _on_low_rank_factor, _polish_best, first]
         patient = [partial(first, patience=30)] * (problem.data.n > gram_polish.MOST_ROWS)
         early = [_check_feasibility] * problem.space.kernel.strictly_positive
-        return [*early, first, _polish_best, _on_low_rank_factor, *patient]
+        return [*early, first, _polish_best, _on_low_rank_factor, _polish_best, *patient]
     second_order = _second_order(problem, linear_svm)
     sweeps = _sweeps_worth_trying(problem, 40)
     if sweeps < 100:

@@ -84,6 +84,8 @@ class Descent:
     ) -> tuple[Array | slice, Rows, Array]:
         """Rows, and curvatures for them, whose Hessian estimates the whole one."""
         rows, h = self.data.rows, self.problem.curvature(self.state.beta * self.data.y)
+        if not self.ridge:  # saturated rows must still pin the directions that only they span
+            h += (1e-15 * h.sum() / self.problem.cost.sum()) * self.problem.cost
         if self._stiffness is not None and stiff:
             h, self._stiffness = np.maximum(h, self._stiffness), self._stiffness / 8
         if self.sample_size >= rows.n or rows.entries < 30_000 or not h.any():
@@ -244,7 +246,8 @@ def begin(problem: Logistic, run: Run, start: Point | None) -> Descent:
         theta = _rough(problem, run)
     if theta is not None:
         descent = Descent(problem, theta)
-        if descent.state.value <= problem.cost.sum() * math.log(2):
+        wild = not problem.penalised and np.abs(theta[:-1]) @ data.columns.size > 1e12
+        if descent.state.value <= problem.cost.sum() * math.log(2) and not wild:
             return descent
     return Descent(problem, null_model(problem))
 
@@ -264,7 +267,9 @@ def first_in_cache(method: Method) -> Method:
             )
             run.advance(steps)
             start = Point(*problem.data.from_local(theta), alpha)
-            if done:
+            if not done and not np.abs(theta[:-1]) @ problem.data.columns.size < 1e4:
+                start = None  # float32 lost a direction in which every row had saturated
+            elif done:
                 run.offer(start)
         if not run.certified:
             method(problem, run, start)

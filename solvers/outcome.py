@@ -65,7 +65,7 @@ def _status(run: Run, verdict: Verdict) -> tuple[Status, str]:
         message = (
             f"{far} after {run.iterations:,} iterations with {state}. Raise max_iter, or {other}."
         )
-    elif run.rounding > run.tol / 4 and (not run.trouble or proof.gap < 100 * proof.rounding):
+    elif run.rounding > run.tol / 10 and (not run.trouble or proof.gap < 100 * proof.rounding):
         status = Status.INACCURATE
         message = (
             f"float64 cannot certify this problem: it has {state}, and rounding makes the gap "

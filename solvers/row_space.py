@@ -32,9 +32,8 @@ def by_qr(data: Dataset) -> Basis:
     """Xᵀ = QR, with the largest columns first so that the small ones keep their digits."""
     size = data.columns.size
     order = np.argsort(-size)[: max(np.count_nonzero(size), 1)]
-    q, r, pivots = qr(
-        dense(data.rows.take(np.arange(data.n))[:, order]).T, mode="economic", pivoting=True
-    )
+    X = np.asarray(dense(data.rows.in_memory()[:, order]), dtype=np.float64)
+    q, r, pivots = qr(X.T, mode="economic", pivoting=True)
     return r.T[np.argsort(pivots)], lambda u: np.bincount(order, q @ u, data.d)
 
 
@@ -44,7 +43,7 @@ def in_row_space(basis: Callable[[Dataset], Basis], method: Method) -> Method:
         data = problem.data
         coordinates, expand = basis(data)
         small = problem.on(LinearSpace(data.with_columns(np.ascontiguousarray(coordinates))))
-        if start is not None and start.alpha is not None and problem.penalised:
+        if start is not None and start.alpha is not None:
             u = coordinates.T @ (start.alpha * data.y)
             b = (
                 data.to_local(start.coef, start.intercept or 0.0)[-1]
