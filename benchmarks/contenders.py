@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from ..problems.arrays import Array
-from ..problems.certificate import Point
-from ..solvers.solve import solve_quietly
-from .workloads import Task
+from dualgap.benchmarks.workloads import Task
+from dualgap.problems.arrays import Array
+from dualgap.problems.certificate import Point
+from dualgap.solvers.solve import solve_quietly
 
 _ENDLESS = 10**8  # iterations; the time limit stops a run
 _DECADES = tuple(10.0**-power for power in range(1, 13))
@@ -46,10 +46,10 @@ def with_ones(X: Any) -> Any:
 
 def _ours(solver: str, task: Task, X: Any, y: Array, setting: float) -> Timed:
     """The setting is `tol`, or above 1 an iteration limit."""
-    limit = {"max_iter": int(setting)} if setting > 1 else {"tol": setting}
+    limit: dict[str, Any] = {"max_iter": int(setting)} if setting > 1 else {"tol": setting}
 
     def fit() -> Any:
-        return solve_quietly(task.problem(X, y), solver, **limit)  # type: ignore[arg-type]
+        return solve_quietly(task.problem(X, y), solver, **limit)
 
     def timed() -> Point:
         solution = fit()

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from ..problems.arrays import Array, Matrix
+from dualgap.problems.arrays import Array, Matrix
 
 Pair = tuple[Matrix, Array]  # X, and y as 0 or 1
 

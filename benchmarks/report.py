@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from ..solvers import tables
-from . import resources, summary
-from .contenders import CONTENDERS
-from .runner import ACCURACY, Result
+from dualgap.benchmarks import resources, summary
+from dualgap.benchmarks.contenders import CONTENDERS
+from dualgap.benchmarks.runner import ACCURACY, Result
+from dualgap.solvers import tables
 
 _STYLE = """
 body { font: 15px/1.4 system-ui, sans-serif; max-width: 1100px; margin: 2em auto; padding: 0 1em }

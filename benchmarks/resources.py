@@ -13,9 +13,8 @@ from typing import Any
 import numpy as np
 
 import dualgap as dg
-
-from ..solvers.tables import duration
-from . import datasets
+from dualgap.benchmarks import datasets
+from dualgap.solvers.tables import duration
 
 HEADER = ["check", "measured", "target", "met"]
 

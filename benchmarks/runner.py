@@ -14,11 +14,10 @@ from typing import Any
 import numpy as np
 
 import dualgap as dg
-
-from ..solvers.solve import solve_quietly
-from .contenders import Contender, with_ones
-from .worker import Overrun, Trial, Worker
-from .workloads import Task, Workload
+from dualgap.benchmarks.contenders import Contender, with_ones
+from dualgap.benchmarks.worker import Overrun, Trial, Worker
+from dualgap.benchmarks.workloads import Task, Workload
+from dualgap.solvers.solve import solve_quietly
 
 ACCURACY = 1e-6
 _REPEAT_SECONDS = 0.3  # repeats go on for about this long

@@ -14,12 +14,12 @@ from typing import Any
 
 from tqdm import tqdm
 
-from ..problems import inputs
-from ..solvers import tables
-from . import report, resources, summary
-from .contenders import CONTENDERS
-from .runner import measure
-from .workloads import MODELS, TARGETS, workloads
+from dualgap.benchmarks import report, resources, summary
+from dualgap.benchmarks.contenders import CONTENDERS
+from dualgap.benchmarks.runner import measure
+from dualgap.benchmarks.workloads import MODELS, TARGETS, workloads
+from dualgap.problems import inputs
+from dualgap.solvers import tables
 
 _PACKAGES = (
     "dualgap numpy scipy numba cvxpy osqp clarabel scikit-learn scikit-learn-intelex glum rehline"

@@ -5,9 +5,9 @@ import statistics
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..solvers.tables import duration
-from .runner import Entry, Result
-from .workloads import TARGETS, Target
+from dualgap.benchmarks.runner import Entry, Result
+from dualgap.benchmarks.workloads import TARGETS, Target
+from dualgap.solvers.tables import duration
 
 
 class Lead(NamedTuple):

@@ -11,8 +11,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .contenders import BY_NAME, CONTENDERS
-from .workloads import Task
+from dualgap.benchmarks.contenders import BY_NAME, CONTENDERS
+from dualgap.benchmarks.workloads import Task
 
 _STATUS = Path("/proc/self/status")  # peak memory is reported on Linux only
 _SETUP_SECONDS = 300

@@ -10,9 +10,8 @@ from typing import Any, NamedTuple
 import scipy.sparse as sp
 
 import dualgap as dg
-
-from . import datasets
-from .datasets import Pair, Source
+from dualgap.benchmarks import datasets
+from dualgap.benchmarks.datasets import Pair, Source
 
 
 class Target(NamedTuple):

@@ -30,7 +30,7 @@ def _compare(arguments: argparse.Namespace) -> int:
 
 
 def _bench(arguments: argparse.Namespace) -> int:
-    from .benchmarks.suite import run
+    from dualgap.benchmarks.suite import run
 
     text, record = run(
         arguments.data, arguments.full, arguments.models, arguments.sets,

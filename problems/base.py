@@ -7,11 +7,11 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from . import inputs
-from .arrays import Array
-from .certificate import Image, Multipliers, Point, Verdict, balanced
-from .data import Dataset
-from .space import LinearSpace, Space
+from dualgap.problems import inputs
+from dualgap.problems.arrays import Array
+from dualgap.problems.certificate import Image, Multipliers, Point, Verdict, balanced
+from dualgap.problems.data import Dataset
+from dualgap.problems.space import LinearSpace, Space
 
 FORMS = ("primal", "dual")
 

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from .arrays import ROUNDOFF, Array
+from dualgap.problems.arrays import ROUNDOFF, Array
 
 if TYPE_CHECKING:
-    from .base import Problem
+    from dualgap.problems.base import Problem
 
 
 class Point(NamedTuple):

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from numba.np.numpy_support import as_dtype
 
-from .arrays import Array
-from .elementary import exp, exp2, log, log1p
-from .jit import implements
+from dualgap.problems.arrays import Array
+from dualgap.problems.elementary import exp, exp2, log, log1p
+from dualgap.problems.jit import implements
 
 _LN2_HIGH, _LN2_LOW = 0.693145751953125, 1.42860682030941723212e-6  # the first is exact
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from . import compiled_elementary  # noqa: F401  (supplies exp2)
-from .arrays import Array
-from .elementary import exp2
-from .jit import compiled
+from dualgap.problems import compiled_elementary  # noqa: F401  (supplies exp2)
+from dualgap.problems.arrays import Array
+from dualgap.problems.elementary import exp2
+from dualgap.problems.jit import compiled
 
 
 @compiled

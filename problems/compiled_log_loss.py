@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from . import compiled_elementary  # noqa: F401  (supplies exp and log)
-from .arrays import Array
-from .jit import compiled, implements
-from .log_loss import entropy, loss_and_multiplier
+from dualgap.problems import compiled_elementary  # noqa: F401  (supplies exp and log)
+from dualgap.problems.arrays import Array
+from dualgap.problems.jit import compiled, implements
+from dualgap.problems.log_loss import entropy, loss_and_multiplier
 
 implements(loss_and_multiplier)(lambda margin, cost: loss_and_multiplier)
 implements(entropy)(lambda alpha, cost: entropy)

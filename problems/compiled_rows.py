@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numba import types
 
-from .arrays import Array, Matrix, is_dense
-from .jit import REORDER, compiled, implements
+from dualgap.problems.arrays import Array, Matrix, is_dense
+from dualgap.problems.jit import REORDER, compiled, implements
 
 Packed = Any  # a 2-D array, or the (values, columns, row starts) of a CSR matrix
 
@@ -81,7 +81,7 @@ def times_columns(X: Packed, right: Array, out: Array) -> None:
     values, columns, starts = X
     zero = np.float32(0)
     for i in range(len(out)):
-        line, stop = out[i], np.int64(starts[i + 1])
+        line, stop = out[i], int(np.int64(starts[i + 1]))
         for j in range(len(line)):
             line[j] = 0
         for k in range(np.int64(starts[i]), stop, 4):

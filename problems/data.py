@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from . import inputs
-from .arrays import WORTH_COMPILING, Array, Matrix, dense, is_dense
-from .rows import Rows, rows_of, total
-from .threads import using_threads
+from dualgap.problems import inputs
+from dualgap.problems.arrays import WORTH_COMPILING, Array, Matrix, dense, is_dense
+from dualgap.problems.rows import Rows, rows_of, total
+from dualgap.problems.threads import using_threads
 
 _FAR_OFFSET = 100  # a mean this many spreads from zero costs the Gram matrix four digits
 _LARGEST = 1e150  # squares must not overflow
@@ -95,7 +95,7 @@ class Dataset:
         """The total weight of the negative class, and of the positive."""
         both, lead = self.weights.sum(), self.weights @ self.y
         if abs(lead) < 0.999 * both:
-            return np.array([both - lead, both + lead]) / 2
+            return np.array([(both - lead) / 2, (both + lead) / 2])
         return np.bincount(self.y > 0, self.weights, 2)  # the difference would lose the rare one
 
     def to_local(self, coef: Array, intercept: float) -> Array:
@@ -140,7 +140,7 @@ def _moments(rows: Rows) -> Array:
     if rows.entries < WORTH_COMPILING:
         with np.errstate(all="ignore"):
             return total(rows.map(_power_sums)) / rows.n
-    from .compiled_rows import power_sums
+    from dualgap.problems.compiled_rows import power_sums
 
     with using_threads():
         return total(rows.map(power_sums)) / rows.n

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.linalg import lapack
 
-from .arrays import Array, Matrix, dense
-from .rows import Rows
+from dualgap.problems.arrays import Array, Matrix, dense
+from dualgap.problems.rows import Rows
 
 MOST_COLUMNS = 5000  # a d x d matrix is never formed beyond this
 RANK_TOLERANCE = 1e-13  # singular values of the equilibrated data below this are rounding
@@ -36,7 +36,9 @@ class Factor:
         _, singular, right = np.linalg.svd(root / self.scale, full_matrices=False)
         self.rank = int(np.count_nonzero(singular > RANK_TOLERANCE))
         self._singular = singular[: self.rank]
-        self.row_space = right[: self.rank] * ~self.empty  # orthonormal, for columns divided by `scale`
+        self.row_space = (
+            right[: self.rank] * ~self.empty
+        )  # orthonormal, for columns divided by `scale`
 
     def _try_cholesky(self, gram: Array, ridge: float, least_pivot: float) -> bool:
         H = gram[: self.width, : self.width]
@@ -81,5 +83,5 @@ def _triangle(block: Matrix, h: Array, width: int) -> Array:
     for start in range(0, len(index), height):
         part = index[start : start + height]
         scaled = with_ones(block[part], width) * np.sqrt(h[part])[:, None]
-        triangle = np.linalg.qr(np.vstack([triangle, scaled]), mode="r")
+        triangle = np.asarray(np.linalg.qr(np.vstack([triangle, scaled]), mode="r"))
     return triangle

@@ -3,8 +3,8 @@
 import math
 from typing import Any
 
-from .data import Dataset
-from .hinge import HingeProblem
+from dualgap.problems.data import Dataset
+from dualgap.problems.hinge import HingeProblem
 
 
 class HardMarginSVM(HingeProblem):

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .arrays import Array
-from .base import InfeasibleError, Problem, Program
-from .certificate import Point, Verdict
+from dualgap.problems.arrays import Array
+from dualgap.problems.base import InfeasibleError, Problem, Program
+from dualgap.problems.certificate import Point, Verdict
 
 
 class HingeProblem(Problem):
@@ -18,7 +18,7 @@ class HingeProblem(Problem):
 
     @property
     def hard(self) -> bool:
-        return self.C == math.inf
+        return math.inf == self.C
 
     def _row_costs(self, weights: Array) -> Array:
         return np.where(weights > 0, np.inf, 0.0) if self.hard else self.C * weights
@@ -184,13 +184,13 @@ class Restriction(NamedTuple):
 
     whole: HingeProblem
     small: HingeProblem
-    index: Array
+    rows: Array
     shares: Array  # each row's share in each merged row
 
     def lift(self, point: Point) -> Point:
         assert point.alpha is not None and point.intercept is not None
-        alpha = point.alpha[len(self.index) :] @ self.shares
-        alpha[self.index] = point.alpha[: len(self.index)]
+        alpha = point.alpha[len(self.rows) :] @ self.shares
+        alpha[self.rows] = point.alpha[: len(self.rows)]
         if point.coef is None:
             return point._replace(alpha=alpha)
         return Point(*self.whole.data.from_local(np.append(point.coef, point.intercept)), alpha)
@@ -198,7 +198,7 @@ class Restriction(NamedTuple):
     def lower(self, point: Point) -> Point:
         alpha = point.alpha
         if alpha is not None:
-            alpha = np.append(alpha[self.index], self.small.cost[len(self.index) :])
+            alpha = np.append(alpha[self.rows], self.small.cost[len(self.rows) :])
         if point.coef is None:
             return point._replace(alpha=alpha)
         theta = self.whole.data.to_local(point.coef, point.intercept or 0.0)

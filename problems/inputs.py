@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from .arrays import Array, Matrix, is_dense
+from dualgap.problems.arrays import Array, Matrix, is_dense
 
 Names = tuple[Any, ...] | None
 
@@ -98,7 +98,7 @@ def _to_array(X: Any, names: Names) -> Matrix:
             if kind.is_temporal():
                 raise TypeError(f"X {column_label(names, j)} holds {kind}. Convert it to numbers.")
     if np.ma.isMaskedArray(X):
-        return X.astype(np.float64).filled(np.nan)
+        return np.ma.filled(X.astype(np.float64), np.nan)
     try:
         array = np.asarray(X)
     except ValueError:

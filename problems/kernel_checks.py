@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.linalg import lapack
 
-from .arrays import Array
-from .kernel_space import MOST_DENSE_ROWS, KernelSpace, cuts
+from dualgap.problems.arrays import Array
+from dualgap.problems.kernel_space import MOST_DENSE_ROWS, KernelSpace, cuts
 
 
 def check_kernel(space: KernelSpace, assume_psd: bool) -> None:

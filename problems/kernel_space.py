@@ -8,15 +8,15 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from .arrays import ROUNDOFF, Array, Matrix, dense
-from .certificate import Image, Point
-from .data import Dataset
-from .kernels import SMALL_KERNEL, Kernel, Points, Polynomial, Precomputed
-from .model import LinearModel, Model
-from .rows import join
-from .separation import overlap_witness, repeated_contradiction
-from .space import Space
-from .threads import parallel_map
+from dualgap.problems.arrays import ROUNDOFF, Array, Matrix, dense
+from dualgap.problems.certificate import Image, Point
+from dualgap.problems.data import Dataset
+from dualgap.problems.kernels import SMALL_KERNEL, Kernel, Points, Polynomial, Precomputed
+from dualgap.problems.model import LinearModel, Model
+from dualgap.problems.rows import join
+from dualgap.problems.separation import overlap_witness, repeated_contradiction
+from dualgap.problems.space import Space
+from dualgap.problems.threads import parallel_map
 
 Result = TypeVar("Result")
 
@@ -45,7 +45,7 @@ def kernel_times(kernel: Kernel, rows: Points, columns: Points, beta: Array) -> 
     side = tile_side(rows)
     beta = beta.astype(rows.offsets.dtype, copy=False)
     if kernel.is_fused(rows, columns):
-        from .compiled_kernels import gaussian_times
+        from dualgap.problems.compiled_kernels import gaussian_times
 
         def fused(cut: slice) -> Array:
             A, down = rows.coordinates[cut], rows.offsets[cut]

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from . import inputs, kernels
-from .data import Dataset
-from .hinge import HingeProblem
-from .kernel_checks import check_kernel
-from .kernel_space import KernelSpace
-from .threads import using_threads
+from dualgap.problems import inputs, kernels
+from dualgap.problems.data import Dataset
+from dualgap.problems.hinge import HingeProblem
+from dualgap.problems.kernel_checks import check_kernel
+from dualgap.problems.kernel_space import KernelSpace
+from dualgap.problems.threads import using_threads
 
 KERNELS = ("linear", "rbf", "poly", "laplacian", "sigmoid", "precomputed")
 

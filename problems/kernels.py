@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from .arrays import Array, Matrix, dense, is_dense, squared_row_norms
+from dualgap.problems.arrays import Array, Matrix, dense, is_dense, squared_row_norms
 
 _DENSE_TILE_COLUMNS = 4096  # up to this width, one side of a sparse tile is made dense
 KEPT_DENSE_COLUMNS = 512
@@ -252,7 +252,7 @@ def _inner(a: Points, b: Points) -> Array:
         return np.asarray(A @ B.T)
     if is_dense(A) or A.shape[1] > _DENSE_TILE_COLUMNS or len(a) * len(b) < _COMPILED_TILE:
         return np.ascontiguousarray(dense(A @ B.T))
-    from .compiled_rows import pack, times_columns
+    from dualgap.problems.compiled_rows import pack, times_columns
 
     out = np.empty((len(a), len(b)), A.dtype)
     if is_dense(B) or B.shape[1] > KEPT_DENSE_COLUMNS:
@@ -267,7 +267,7 @@ def _powers_of_sums(tile: Array, down: Array, across: Array) -> Array:
         tile += down[:, None]
         tile += across
         return np.asarray(np.exp2(tile, out=tile))
-    from .compiled_kernels import powers_of_sums
+    from dualgap.problems.compiled_kernels import powers_of_sums
 
     powers_of_sums(tile, down, across)
     return tile

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import COMPILED_ROWS, Array
-from .elementary import exp, log, log1p
+from dualgap.problems.arrays import COMPILED_ROWS, Array
+from dualgap.problems.elementary import exp, log, log1p
 
 
 def loss_and_multiplier(margin: Any, cost: Any) -> tuple[Any, Any]:
@@ -25,7 +25,7 @@ def entropy(alpha: Any, cost: Any) -> Any:
 def loss_terms(scores: Array, b: float, y: Array, cost: Array) -> tuple[float, float, Array]:
     """The loss of `scores + b`, Σ αy, and αy."""
     if len(scores) >= COMPILED_ROWS:
-        from . import compiled_log_loss
+        from dualgap.problems import compiled_log_loss
 
         return compiled_log_loss.loss_terms(scores, b, y, cost)
     loss, beta = loss_and_multiplier(y * (scores + b), cost)
@@ -35,7 +35,7 @@ def loss_terms(scores: Array, b: float, y: Array, cost: Array) -> tuple[float, f
 
 def total_loss(margins: Array, cost: Array) -> float:
     if len(margins) >= COMPILED_ROWS:
-        from . import compiled_log_loss
+        from dualgap.problems import compiled_log_loss
 
         return compiled_log_loss.total_loss(margins, cost)
     return float(loss_and_multiplier(margins, cost)[0].sum())
@@ -43,7 +43,7 @@ def total_loss(margins: Array, cost: Array) -> float:
 
 def total_entropy(alpha: Array, cost: Array) -> float:
     if len(alpha) >= COMPILED_ROWS:
-        from . import compiled_log_loss
+        from dualgap.problems import compiled_log_loss
 
         return compiled_log_loss.total_entropy(alpha, cost)
     return float(entropy(alpha, cost).sum())

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from . import inputs
-from .arrays import Array
-from .base import Problem, Program
-from .certificate import Multipliers, Point, Verdict
-from .data import Dataset
-from .log_loss import loss_terms, total_entropy, total_loss
-from .threads import sum_in_parts
-from .unpenalised import unpenalised_multipliers
+from dualgap.problems import inputs
+from dualgap.problems.arrays import Array
+from dualgap.problems.base import Problem, Program
+from dualgap.problems.certificate import Multipliers, Point, Verdict
+from dualgap.problems.data import Dataset
+from dualgap.problems.log_loss import loss_terms, total_entropy, total_loss
+from dualgap.problems.threads import sum_in_parts
+from dualgap.problems.unpenalised import unpenalised_multipliers
 
 
 class Logistic(Problem):

@@ -3,8 +3,8 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
-from .arrays import Array, Matrix
-from .rows import rows_of
+from dualgap.problems.arrays import Array, Matrix
+from dualgap.problems.rows import rows_of
 
 
 class Model(ABC):

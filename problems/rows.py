@@ -9,8 +9,16 @@ from typing import Any, TypeVar
 import numpy as np
 import scipy.sparse as sp
 
-from .arrays import COMPILED_ROWS, FREE_COPY_BYTES, WORTH_COMPILING, Array, Matrix, dense, is_dense
-from .threads import parallel_map
+from dualgap.problems.arrays import (
+    COMPILED_ROWS,
+    FREE_COPY_BYTES,
+    WORTH_COMPILING,
+    Array,
+    Matrix,
+    dense,
+    is_dense,
+)
+from dualgap.problems.threads import parallel_map
 
 Result = TypeVar("Result")
 
@@ -68,14 +76,14 @@ class Rows(ABC):
 
 def weighted_norms(rows: Rows, weights: Array) -> Array:
     """Σⱼ weightsⱼ xᵢⱼ², for each row."""
-    from .compiled_rows import pack, weighted_norms
+    from dualgap.problems.compiled_rows import pack, weighted_norms
 
     return join(rows.map(lambda block: weighted_norms(pack(block), block.shape[0], weights)))
 
 
 def weighted_squares(rows: Rows, weights: Array) -> Array:
     """Σᵢ weightsᵢ xᵢⱼ², for each column."""
-    from .compiled_rows import pack, weighted_squares
+    from dualgap.problems.compiled_rows import pack, weighted_squares
 
     return total(rows.map(lambda block, part: weighted_squares(pack(block), part, rows.d), weights))
 
@@ -95,7 +103,7 @@ def _gram(block: Matrix, weights: Array, precision: type[Any]) -> Array:
         scaled[:, :d], scaled[:, d] = dense(block), 1
         scaled *= np.sqrt(weights)[:, None]
         return np.asarray(scaled.T @ scaled)
-    from .compiled_rows import lower_gram, pack, scale_rows
+    from dualgap.problems.compiled_rows import lower_gram, pack, scale_rows
 
     if is_dense(block) or 5 * block.nnz > n * d:
         scaled = (np.empty if is_dense(block) else np.zeros)((n, d + 1), precision)

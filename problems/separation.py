@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import ROUNDOFF, Array, dense, smallest
-from .data import Dataset
-from .factor import Factor, with_ones
+from dualgap.problems.arrays import ROUNDOFF, Array, dense, smallest
+from dualgap.problems.data import Dataset
+from dualgap.problems.factor import Factor, with_ones
 
 _MOST_ENTRIES = 2e7  # in one least-squares problem
 _ZERO = 1e-13  # a mean of equilibrated rows that is this small is rounding

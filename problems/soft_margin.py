@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from . import inputs
-from .data import Dataset
-from .hinge import HingeProblem
+from dualgap.problems import inputs
+from dualgap.problems.data import Dataset
+from dualgap.problems.hinge import HingeProblem
 
 
 class SoftMarginSVM(HingeProblem):

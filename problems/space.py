@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from .arrays import ROUNDOFF, Array, Matrix, dense
-from .certificate import Image, Point
-from .data import Dataset
-from .model import LinearModel, Model
-from .rows import join, total
+from dualgap.problems.arrays import ROUNDOFF, Array, Matrix, dense
+from dualgap.problems.certificate import Image, Point
+from dualgap.problems.data import Dataset
+from dualgap.problems.model import LinearModel, Model
+from dualgap.problems.rows import join, total
 
 
 class Space(ABC):
@@ -150,7 +150,7 @@ class LinearSpace(Space):
         return LinearSpace(self.data.part(X, y, weights))
 
     def contradiction(self, hint: Array) -> Array | None:
-        from .separation import overlap_witness
+        from dualgap.problems.separation import overlap_witness
 
         return overlap_witness(self.data, hint)
 

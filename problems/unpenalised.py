@@ -7,11 +7,11 @@ Rows where it stays well inside its box cannot be separated, by Gordan's theorem
 
 import numpy as np
 
-from .arrays import Array
-from .certificate import Multipliers
-from .data import Dataset
-from .factor import MOST_COLUMNS, Factor
-from .separation import separates_all, separating_direction
+from dualgap.problems.arrays import Array
+from dualgap.problems.certificate import Multipliers
+from dualgap.problems.data import Dataset
+from dualgap.problems.factor import MOST_COLUMNS, Factor
+from dualgap.problems.separation import separates_all, separating_direction
 
 
 def unpenalised_multipliers(

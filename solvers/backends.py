@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, NamedTuple
 
-from .run import Run
+from dualgap.solvers.run import Run
 
 
 @dataclass(frozen=True)

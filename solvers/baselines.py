@@ -12,14 +12,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..problems.arrays import Array
-from ..problems.base import Problem
-from ..problems.certificate import Point, judge
-from ..problems.hinge import HingeProblem
-from . import costs
-from .piecewise import piecewise_root
-from .polish import signed_box
-from .run import Run
+from dualgap.problems.arrays import Array
+from dualgap.problems.base import Problem
+from dualgap.problems.certificate import Point, judge
+from dualgap.problems.hinge import HingeProblem
+from dualgap.solvers import costs
+from dualgap.solvers.piecewise import piecewise_root
+from dualgap.solvers.polish import signed_box
+from dualgap.solvers.run import Run
 
 NAMES = ("gd", "sgd", "accelerated")
 _MOST_ITERATIONS = 10_000
@@ -197,7 +197,7 @@ def _ascend_dual(problem: HingeProblem, method: Baseline, start: Point | None) -
     times = space.gram(None).__matmul__ if not space.explicit and data.n <= 4000 else space.times
 
     def level(vector: Array) -> Array:
-        return vector - balance * vector.mean()
+        return np.asarray(vector - balance * vector.mean())
 
     if method.learning_rate is None:
         reach = 1.0 if method.name == "accelerated" else 1.8  # plain steps are safe below 2/L

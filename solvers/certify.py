@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from ..problems import inputs
-from ..problems.base import Problem
-from ..problems.certificate import Certificate, Point, Verdict, judge
-from ..problems.threads import using_threads
-from .solve import require_problem, solve_quietly
+from dualgap.problems import inputs
+from dualgap.problems.base import Problem
+from dualgap.problems.certificate import Certificate, Point, Verdict, judge
+from dualgap.problems.threads import using_threads
+from dualgap.solvers.solve import require_problem, solve_quietly
 
 
 def certify(

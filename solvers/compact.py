@@ -6,11 +6,11 @@ iteration is compiled. It often finishes the job. Otherwise it starts `newton` c
 
 import numpy as np
 
-from ..problems.arrays import FREE_COPY_BYTES, Array
-from ..problems.compiled_rows import pack
-from ..problems.logistic import Logistic
-from ..problems.rows import Rows
-from .compact_steps import fill_dense, fill_sparse, minimise
+from dualgap.problems.arrays import FREE_COPY_BYTES, Array
+from dualgap.problems.compiled_rows import pack
+from dualgap.problems.logistic import Logistic
+from dualgap.problems.rows import Rows
+from dualgap.solvers.compact_steps import fill_dense, fill_sparse, minimise
 
 
 def fits(rows: Rows) -> bool:

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from ..problems import compiled_elementary  # noqa: F401  (supplies exp)
-from ..problems.arrays import Array
-from ..problems.compiled_rows import Packed, column, span, value
-from ..problems.elementary import exp
-from ..problems.jit import compiled
-from .lapack import add_gram, cholesky, substitute
+from dualgap.problems import compiled_elementary  # noqa: F401  (supplies exp)
+from dualgap.problems.arrays import Array
+from dualgap.problems.compiled_rows import Packed, column, span, value
+from dualgap.problems.elementary import exp
+from dualgap.problems.jit import compiled
+from dualgap.solvers.lapack import add_gram, cholesky, substitute
 
 _RUN = 512  # float32 sums go no further than this before joining a float64 one
-_ONE = np.float32(1)
+_ZERO, _ONE = np.float32(0), np.float32(1)
 
 
 @compiled
@@ -67,10 +67,10 @@ def _leverage(Z: Array, h: Array, ridge: Array, lengths: Array) -> None:
 def _dot(one: Array, other: Array) -> float:
     total = 0.0
     for start in range(0, len(one), _RUN):
-        left, right, partial = one[start : start + _RUN], other[start : start + _RUN], _ONE - _ONE
+        left, right, partial = one[start : start + _RUN], other[start : start + _RUN], _ZERO
         for i in range(len(left)):
             partial += left[i] * right[i]
-        total += partial
+        total += np.float64(partial)
     return total
 
 
@@ -150,7 +150,7 @@ def minimise(
         mass = np.float32(0)
         for i in range(n):
             mass += alpha[i]
-        objective += mass  # α never exceeds its row's loss
+        objective += np.float64(mass)  # α never exceeds its row's loss
         if residual + descent[-1] ** 2 / mass <= tol * objective:
             return steps, True
 
@@ -186,7 +186,7 @@ def minimise(
         # The secant method on the derivative along the step, inside a bracket.
         length, target, low, high, fall_low, fall_high = 0.0, 1.0, 0.0, np.inf, slope, 0.0
         for _ in range(30):
-            advance = np.float32(target - length)
+            advance = float(np.float64(np.float32(target - length)))
             _move(margins, change, advance, cost, alpha, h)
             length += advance
             fall = _dot(alpha, change) - linear - length * curve

@@ -7,17 +7,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..problems.arrays import Array
-from ..problems.base import Problem
-from ..problems.certificate import Point
-from ..problems.threads import using_threads
-from . import baselines, native, tables
-from .certify import verdict_on
-from .cvxpy_route import screened_size
-from .outcome import conclude
-from .run import Run
-from .solution import Solution, Status
-from .solve import default_backend, require_problem, solve_quietly
+from dualgap.problems.arrays import Array
+from dualgap.problems.base import Problem
+from dualgap.problems.certificate import Point
+from dualgap.problems.threads import using_threads
+from dualgap.solvers import baselines, native, tables
+from dualgap.solvers.certify import verdict_on
+from dualgap.solvers.cvxpy_route import screened_size
+from dualgap.solvers.outcome import conclude
+from dualgap.solvers.run import Run
+from dualgap.solvers.solution import Solution, Status
+from dualgap.solvers.solve import default_backend, require_problem, solve_quietly
 
 Route = str | Mapping[str, Any] | Callable[[Problem], Any]
 

@@ -11,16 +11,16 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..problems.arrays import Array
-from ..problems.base import Problem
-from ..problems.certificate import Point
-from ..problems.compiled_rows import pack
-from ..problems.hinge import HingeProblem
-from ..problems.logistic import Logistic
-from ..problems.rows import weighted_norms
-from ..problems.threads import parallel_map
-from .coordinate_steps import average, extrapolate, hinge_sweep, logistic_sweep
-from .run import Run
+from dualgap.problems.arrays import Array
+from dualgap.problems.base import Problem
+from dualgap.problems.certificate import Point
+from dualgap.problems.compiled_rows import pack
+from dualgap.problems.hinge import HingeProblem
+from dualgap.problems.logistic import Logistic
+from dualgap.problems.rows import weighted_norms
+from dualgap.problems.threads import parallel_map
+from dualgap.solvers.coordinate_steps import average, extrapolate, hinge_sweep, logistic_sweep
+from dualgap.solvers.run import Run
 
 _MERGES = 3  # in one sweep
 

@@ -11,9 +11,9 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from ..problems.arrays import Array
-from ..problems.compiled_rows import Packed, row_add, row_dot
-from ..problems.jit import compiled, implements
+from dualgap.problems.arrays import Array
+from dualgap.problems.compiled_rows import Packed, row_add, row_dot
+from dualgap.problems.jit import compiled, implements
 
 Rowwise = tuple[Array, Array, Array, Array, Array]  # y, c, ‖x‖², α, and the loss's own state
 

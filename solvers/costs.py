@@ -3,7 +3,7 @@
 No choice depends on a clock, so the same call always takes the same route.
 """
 
-from ..problems.rows import Rows
+from dualgap.problems.rows import Rows
 
 CALL = 40_000  # the Python around one iteration
 

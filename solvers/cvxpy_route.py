@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ..problems.base import Problem
-from ..problems.certificate import Point, judge
-from ..problems.hinge import HingeProblem
-from ..problems.space import LinearSpace
-from . import backends, native
-from .run import Run
-from .screening import screened
+from dualgap.problems.base import Problem
+from dualgap.problems.certificate import Point, judge
+from dualgap.problems.hinge import HingeProblem
+from dualgap.problems.space import LinearSpace
+from dualgap.solvers import backends, native
+from dualgap.solvers.run import Run
+from dualgap.solvers.screening import screened
 
 _MOST_ENTRIES = 5e7  # of X, in a program; CVXPY needs over 100 bytes for each
 _MOST_SCREENED_KERNEL = 30_000

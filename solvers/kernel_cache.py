@@ -4,11 +4,11 @@ from functools import cached_property
 
 import numpy as np
 
-from ..problems.arrays import Array
-from ..problems.kernel_space import cuts, kernel_block, kernel_times, map_tiles, tile_side
-from ..problems.kernels import Kernel, Points
-from ..problems.threads import parallel_map
-from .smo_steps import add_rows, gather
+from dualgap.problems.arrays import Array
+from dualgap.problems.kernel_space import cuts, kernel_block, kernel_times, map_tiles, tile_side
+from dualgap.problems.kernels import Kernel, Points
+from dualgap.problems.threads import parallel_map
+from dualgap.solvers.smo_steps import add_rows, gather
 
 _WORTH_KEEPING = 24  # multiplications an entry; cheaper entries are recomputed faster than stored
 _SHARE = 0.7  # of the budget that a cache takes, leaving the rest to those of its subsets

@@ -10,14 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..problems.arrays import Array
-from ..problems.certificate import Point
-from ..problems.compiled_rows import pack
-from ..problems.hinge import HingeProblem
-from . import costs
-from .lagrangian_steps import choose_active, line_search, measure, minimise, strayed
-from .run import Run
-from .sampling import leverage
+from dualgap.problems.arrays import Array
+from dualgap.problems.certificate import Point
+from dualgap.problems.compiled_rows import pack
+from dualgap.problems.hinge import HingeProblem
+from dualgap.solvers import costs
+from dualgap.solvers.lagrangian_steps import choose_active, line_search, measure, minimise, strayed
+from dualgap.solvers.run import Run
+from dualgap.solvers.sampling import leverage
 
 _SLICE = 2e8  # nanoseconds of compiled work between looks at the clock and at Ctrl-C
 
@@ -153,9 +153,11 @@ def lagrangian(
         converged = gap <= tol / 2 and (exact or tol >= 1e-4)
         warming_up = gap > 0.5 and state.sigma < problem.C < math.inf  # α has yet to reach C
         stalled = 0 if gap < 0.7 * best else stalled + (not warming_up)
-        best = min(best, gap)
+        if converged or gap < best or best > 0.5:
+            best = min(best, gap)
+            point = Point(*data.from_local(state.theta.copy()), state.alpha.copy())
         if converged or run.spent or stalled > 14 or not math.isfinite(penalty):
-            return Point(*data.from_local(state.theta), state.alpha), converged
+            return point, converged
         scale = primal if primal < math.inf else abs(dual)
         state.centre = state.alpha.copy()
         if gap > tol / 2:

@@ -6,10 +6,10 @@ and the Hessian is I + σ Σ s zzᵀ over the free rows, those with 0 < u < c.
 
 import numpy as np
 
-from ..problems.arrays import Array
-from ..problems.compiled_rows import Packed, row_add, row_dot, row_outer
-from ..problems.jit import compiled
-from .lapack import add_gram, cholesky, substitute
+from dualgap.problems.arrays import Array
+from dualgap.problems.compiled_rows import Packed, row_add, row_dot, row_outer
+from dualgap.problems.jit import compiled
+from dualgap.solvers.lapack import add_gram, cholesky, substitute
 
 
 @compiled

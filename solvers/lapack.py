@@ -11,8 +11,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import get_cython_function_address, intrinsic
 
-from ..problems.arrays import Array
-from ..problems.jit import compiled
+from dualgap.problems.arrays import Array
+from dualgap.problems.jit import compiled
 
 
 def _link(library: str, name: str, arguments: int) -> Any:

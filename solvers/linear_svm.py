@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from ..problems.arrays import FREE_COPY_BYTES
-from ..problems.certificate import Point
-from ..problems.hinge import HingeProblem
-from ..problems.space import LinearSpace
-from .run import Run
-from .sampling import leverage, stratified
-from .screening import screened
+from dualgap.problems.arrays import FREE_COPY_BYTES
+from dualgap.problems.certificate import Point
+from dualgap.problems.hinge import HingeProblem
+from dualgap.problems.space import LinearSpace
+from dualgap.solvers.run import Run
+from dualgap.solvers.sampling import leverage, stratified
+from dualgap.solvers.screening import screened
 
 _SAMPLE_TOL = 0.05
 
@@ -19,7 +19,7 @@ def estimate(
     problem: HingeProblem, run: Run, start: Point | None, tol: float
 ) -> tuple[Point, bool]:
     """A point within `tol` by the solver's own reckoning, and whether it got there."""
-    from .lagrangian import Hint, lagrangian, typical_multiplier
+    from dualgap.solvers.lagrangian import Hint, lagrangian, typical_multiplier
 
     data, hint = problem.data, None
     if start is None and data.n >= max(150 * data.d, 4000):

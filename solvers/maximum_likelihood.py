@@ -6,14 +6,14 @@ from dataclasses import replace
 import numpy as np
 from scipy.linalg import null_space
 
-from ..problems.arrays import Array
-from ..problems.certificate import Point
-from ..problems.data import Dataset
-from ..problems.factor import MOST_COLUMNS, Factor
-from ..problems.logistic import Logistic
-from ..problems.space import LinearSpace
-from .newton import Descent, begin
-from .run import Run
+from dualgap.problems.arrays import Array
+from dualgap.problems.certificate import Point
+from dualgap.problems.data import Dataset
+from dualgap.problems.factor import MOST_COLUMNS, Factor
+from dualgap.problems.logistic import Logistic
+from dualgap.problems.space import LinearSpace
+from dualgap.solvers.newton import Descent, begin
+from dualgap.solvers.run import Run
 
 
 def maximum_likelihood(problem: Logistic, run: Run, start: Point | None) -> None:

@@ -5,20 +5,20 @@ from functools import partial, singledispatch
 
 import numpy as np
 
-from ..problems.base import InfeasibleError, Problem
-from ..problems.certificate import Point, Verdict, judge
-from ..problems.factor import MOST_COLUMNS
-from ..problems.hinge import HingeProblem
-from ..problems.kernel_space import KernelSpace
-from ..problems.logistic import Logistic
-from ..problems.space import LinearSpace
-from . import costs
-from . import polish as gram_polish
-from .linear_svm import estimate, linear_svm
-from .maximum_likelihood import least_norm, maximum_likelihood
-from .newton import first_in_cache, newton
-from .row_space import by_cholesky, by_qr, in_row_space
-from .run import Method, Run
+from dualgap.problems.base import InfeasibleError, Problem
+from dualgap.problems.certificate import Point, Verdict, judge
+from dualgap.problems.factor import MOST_COLUMNS
+from dualgap.problems.hinge import HingeProblem
+from dualgap.problems.kernel_space import KernelSpace
+from dualgap.problems.logistic import Logistic
+from dualgap.problems.space import LinearSpace
+from dualgap.solvers import costs
+from dualgap.solvers import polish as gram_polish
+from dualgap.solvers.linear_svm import estimate, linear_svm
+from dualgap.solvers.maximum_likelihood import least_norm, maximum_likelihood
+from dualgap.solvers.newton import first_in_cache, newton
+from dualgap.solvers.row_space import by_cholesky, by_qr, in_row_space
+from dualgap.solvers.run import Method, Run
 
 _MOST_DENSE_ENTRIES = 5e7
 
@@ -65,7 +65,7 @@ def _(problem: Logistic, memory_mb: float) -> list[Method]:
         return wide or [first_in_cache(newton)]
     if not data.rows.sparse:
         return [partial(newton, patience=2 * sweeps), *wide] if wide else [newton]
-    from .coordinate import logistic_coordinates
+    from dualgap.solvers.coordinate import logistic_coordinates
 
     first = partial(logistic_coordinates, patience=min(sweeps, 60))
     return [first, *wide, newton] if sweeps < 2000 else [first, newton, *wide]
@@ -74,7 +74,7 @@ def _(problem: Logistic, memory_mb: float) -> list[Method]:
 @methods.register
 def _(problem: HingeProblem, memory_mb: float) -> list[Method]:
     if not problem.space.explicit:
-        from .smo import smo
+        from dualgap.solvers.smo import smo
 
         assert isinstance(problem.space, KernelSpace)
         first = partial(smo, memory_mb=memory_mb)
@@ -87,7 +87,7 @@ def _(problem: HingeProblem, memory_mb: float) -> list[Method]:
     sweeps = _sweeps_worth_trying(problem, 40)
     if sweeps < 100:
         return second_order
-    from .coordinate import hinge_coordinates
+    from dualgap.solvers.coordinate import hinge_coordinates
 
     return [partial(hinge_coordinates, patience=sweeps / 2), *second_order, _polish_best]
 

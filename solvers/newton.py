@@ -11,15 +11,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..problems.arrays import Array, Matrix
-from ..problems.certificate import Point
-from ..problems.factor import MOST_COLUMNS, Factor
-from ..problems.logistic import Logistic
-from ..problems.rows import Rows, join, total
-from ..problems.space import LinearSpace
-from . import costs
-from .run import Method, Run
-from .sampling import draw, leverage, stratified
+from dualgap.problems.arrays import Array, Matrix
+from dualgap.problems.certificate import Point
+from dualgap.problems.factor import MOST_COLUMNS, Factor
+from dualgap.problems.logistic import Logistic
+from dualgap.problems.rows import Rows, join, total
+from dualgap.problems.space import LinearSpace
+from dualgap.solvers import costs
+from dualgap.solvers.run import Method, Run
+from dualgap.solvers.sampling import draw, leverage, stratified
 
 _MEMORY = 12
 _SAMPLE = 30  # rows for each column, in a sampled Hessian
@@ -159,6 +159,7 @@ class Descent:
         """A long row that has saturated shows no curvature until a step swings it. Remember it."""
         swing = np.abs(self.data.margins(length * self.step))
         secant = np.abs(overshoot.beta - self.state.beta) / (swing + 1) * (swing > 4)
+        secant = np.minimum(secant, self.decrement)  # enough to hold the swing to about 1
         self._stiffness = secant if self._stiffness is None else np.maximum(secant, self._stiffness)
 
     def __iter__(self) -> Iterator[None]:
@@ -221,7 +222,7 @@ def null_model(problem: Logistic) -> Array:
 
 def _rough(problem: Logistic, run: Run) -> Array:
     """θ fitted to a sample of the rows, as closely as a sample deserves."""
-    from . import compact
+    from dualgap.solvers import compact
 
     data = problem.data
     lengths = leverage(data, 4 * problem.penalised / problem.cost.sum())
@@ -256,7 +257,7 @@ def first_in_cache(method: Method) -> Method:
     """`method`, after the compiled float32 iteration if the data suits that."""
 
     def solve(problem: Logistic, run: Run, start: Point | None) -> None:
-        from . import compact
+        from dualgap.solvers import compact
 
         if start is None and compact.fits(problem.data.rows):
             run.enter("newton")
@@ -284,13 +285,11 @@ def newton(problem: Logistic, run: Run, start: Point | None, patience: float = 5
     data = problem.data
     for count, _ in enumerate(descent):
         allowance = caution * run.tol * descent.state.value
-        if descent.factor is None:
-            estimate = float(descent.state.gradient @ descent.state.gradient) / 2
-        else:  # correcting α on a share of the rows costs the decrement over that share
-            estimate = descent.decrement / 2 * data.n / descent.sample_size
-            estimate = min(
-                estimate, max(descent.state.gradient @ descent.state.gradient, descent.decrement)
-            )
+        estimate = float(descent.state.gradient @ descent.state.gradient) / 2
+        if descent.factor is not None:
+            # Correcting α on a share of the rows costs the decrement over that share.
+            corrected = descent.decrement / 2 * data.n / descent.sample_size
+            estimate = min(corrected, max(2 * estimate, descent.decrement))
         last = run.spent or descent.decrement == 0 or count >= patience
         if estimate <= allowance or last:
             theta, alpha = descent.dual_point(allowance)

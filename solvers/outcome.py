@@ -5,13 +5,13 @@ import time
 
 import numpy as np
 
-from ..problems import inputs
-from ..problems.arrays import Array
-from ..problems.certificate import Verdict
-from ..problems.data import Dataset
-from .baselines import NAMES as BASELINES
-from .run import Run
-from .solution import Solution, Status
+from dualgap.problems import inputs
+from dualgap.problems.arrays import Array
+from dualgap.problems.certificate import Verdict
+from dualgap.problems.data import Dataset
+from dualgap.solvers.baselines import NAMES as BASELINES
+from dualgap.solvers.run import Run
+from dualgap.solvers.solution import Solution, Status
 
 
 def conclude(run: Run) -> Solution:

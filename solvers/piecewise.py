@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..problems.arrays import Array
+from dualgap.problems.arrays import Array
 
 
 def piecewise_root(function: Callable[[float], float], kinks: Array) -> float:
@@ -13,7 +13,7 @@ def piecewise_root(function: Callable[[float], float], kinks: Array) -> float:
     kinks = np.sort(kinks[np.isfinite(kinks)])
     beyond = 1 + 2 * np.abs(kinks).max(initial=0)
     kinks = np.concatenate([[-beyond], kinks, [beyond]])
-    right = bisect_left(kinks, 0, 1, len(kinks) - 1, key=function)
+    right = bisect_left(kinks, 0.0, 1, len(kinks) - 1, key=function)
     start, stop = kinks[right - 1], kinks[right]
     first, last = function(start), function(stop)
     return float(start - first * (stop - start) / (last - first) if last > first else stop)

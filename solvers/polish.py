@@ -10,11 +10,11 @@ import math
 import numpy as np
 from scipy.linalg import lapack
 
-from ..problems.arrays import Array, smallest
-from ..problems.certificate import Point, Verdict
-from ..problems.hinge import HingeProblem
-from .piecewise import piecewise_root
-from .run import Run
+from dualgap.problems.arrays import Array, smallest
+from dualgap.problems.certificate import Point, Verdict
+from dualgap.problems.hinge import HingeProblem
+from dualgap.solvers.piecewise import piecewise_root
+from dualgap.solvers.run import Run
 
 MOST_ROWS = 4000
 
@@ -34,7 +34,7 @@ def polish(problem: HingeProblem, run: Run, verdict: Verdict) -> None:
         alpha, shortfall = verdict.alpha, 1 - verdict.margins
         settled = ((alpha == 0) & (shortfall < 0)) | ((alpha == cost) & (shortfall > 0))
         doubt = np.where(cost > 0, np.abs(shortfall) * (settled & ~chosen), np.inf)
-        wanted = max(2 * np.count_nonzero(doubt == 0), 300)
+        wanted = max(2 * int(np.count_nonzero(doubt == 0)), 300)
         chosen = smallest(doubt, min(wanted, MOST_ROWS)) & (cost > 0)
         index, beta = np.flatnonzero(chosen), alpha * y
         slopes = y - problem.space.times(beta)

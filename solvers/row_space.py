@@ -5,12 +5,12 @@ from collections.abc import Callable
 import numpy as np
 from scipy.linalg import lapack, qr
 
-from ..problems.arrays import Array, dense
-from ..problems.base import Problem
-from ..problems.certificate import Point
-from ..problems.data import Dataset
-from ..problems.space import LinearSpace
-from .run import Method, Run
+from dualgap.problems.arrays import Array, dense
+from dualgap.problems.base import Problem
+from dualgap.problems.certificate import Point
+from dualgap.problems.data import Dataset
+from dualgap.problems.space import LinearSpace
+from dualgap.solvers.run import Method, Run
 
 Basis = tuple[Array, Callable[[Array], Array]]  # the rows' coordinates, and w from its coordinates
 

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from ..problems.arrays import Array
-from ..problems.base import Problem
-from ..problems.certificate import Certificate, Point, Verdict, judge
+from dualgap.problems.arrays import Array
+from dualgap.problems.base import Problem
+from dualgap.problems.certificate import Certificate, Point, Verdict, judge
 
 _QUIET_SECONDS = 1.0  # shorter solves show no progress bar
 

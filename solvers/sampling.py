@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..problems.arrays import WORTH_COMPILING, Array
-from ..problems.data import Dataset
-from ..problems.rows import weighted_norms, weighted_squares
+from dualgap.problems.arrays import WORTH_COMPILING, Array
+from dualgap.problems.data import Dataset
+from dualgap.problems.rows import weighted_norms, weighted_squares
 
 _GOLDEN = 0x9E3779B9  # 2³² over the golden ratio: its multiples spread evenly and never align
 

@@ -5,10 +5,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..problems.arrays import smallest
-from ..problems.certificate import Point
-from ..problems.hinge import HingeProblem
-from .run import Run
+from dualgap.problems.arrays import smallest
+from dualgap.problems.certificate import Point
+from dualgap.problems.hinge import HingeProblem
+from dualgap.solvers.run import Run
 
 # Solves a restricted problem from a start, and says whether it succeeded.
 Inner = Callable[[HingeProblem, Point], tuple[Point, bool]]
@@ -51,7 +51,7 @@ def screened(
         )
         if not excess > tol / 5:
             return point, math.isfinite(excess)
-        held = np.count_nonzero(working)
+        held = int(np.count_nonzero(working))
         working[misplaced[smallest(-error, held // 2)]] = True
         if len(misplaced) > held // 4:  # the set was too narrow to hold the model in place
             working |= smallest(distance, held + held // 2)

@@ -11,15 +11,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..problems.arrays import Array, smallest
-from ..problems.certificate import Point
-from ..problems.hinge import HingeProblem
-from ..problems.kernel_space import KernelSpace, kernel_times
-from ..problems.kernels import Precomputed
-from .kernel_cache import KernelRows
-from .polish import signed_box
-from .run import Run
-from .smo_steps import pair_steps, survey
+from dualgap.problems.arrays import Array, smallest
+from dualgap.problems.certificate import Point
+from dualgap.problems.hinge import HingeProblem
+from dualgap.problems.kernel_space import KernelSpace, kernel_times
+from dualgap.problems.kernels import Precomputed
+from dualgap.solvers.kernel_cache import KernelRows
+from dualgap.solvers.polish import signed_box
+from dualgap.solvers.run import Run
+from dualgap.solvers.smo_steps import pair_steps, survey
 
 _FRESH = 512  # new rows in a working set
 _MOST_KEPT = 1024  # free rows carried over from the last one
@@ -120,16 +120,16 @@ class _Search:
         size = 2.0 ** math.frexp(float(block.diagonal().max()))[1] / 2  # a power of two is exact
         K = block if 0.1 < size < 10 else block / size
         size = 1.0 if K is block else size
-        vectors = [slopes.astype(K.dtype), size * part.beta, size * part.low, size * part.high]
+        moved, beta = slopes.astype(K.dtype), size * part.beta
+        low, high, count = size * part.low, size * part.high, len(working)
         if not self.balance:  # a row at the origin with an open box takes up the imbalance
-            K = np.pad(K, (0, 1))
-            extras = (0.0, 0.0, -np.inf, np.inf)
-            vectors = [np.append(v, v.dtype.type(e)) for v, e in zip(vectors, extras, strict=True)]
-        steps = pair_steps(K, *vectors, cut, 20 * len(working) + 2000)
-        self.work += 2e5 + steps * (30 + 0.4 * len(working))
-        dual.beta[working] = beta = vectors[1][: len(working)] / size
+            K, moved, beta = np.pad(K, (0, 1)), np.pad(moved, (0, 1)), np.pad(beta, (0, 1))
+            low, high = np.append(low, -np.inf), np.append(high, np.inf)
+        steps = pair_steps(K, moved, beta, low, high, cut, 20 * count + 2000)
+        self.work += 2e5 + steps * (30 + 0.4 * count)
+        dual.beta[working] = beta = beta[:count] / size
         change = beta - before
-        self.value += float(change @ (slopes + vectors[0][: len(working)])) / 2
+        self.value += float(change @ (slopes + moved[:count])) / 2
         return np.asarray(change)
 
 

@@ -6,8 +6,8 @@ their float32 bits, with the position packed into the lowest of them.
 
 import numpy as np
 
-from ..problems.arrays import Array
-from ..problems.jit import compiled
+from dualgap.problems.arrays import Array
+from dualgap.problems.jit import compiled
 
 MOST_WORKING = 4096
 _POSITION = np.int32(MOST_WORKING - 1)
@@ -54,7 +54,7 @@ def pair_steps(
             widest = max(widest, np.float32(lead).view(np.int32))
         violation = np.int32(widest).view(np.float32)
         if not step:
-            enough = reduction * violation
+            enough = reduction * float(violation)
         if violation <= enough or best <= _POSITION:
             return step
 

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from ..problems import inputs
-from ..problems.arrays import Array
-from ..problems.certificate import Certificate
-from ..problems.model import Model
-from ..problems.threads import using_threads
-from . import tables
+from dualgap.problems import inputs
+from dualgap.problems.arrays import Array
+from dualgap.problems.certificate import Certificate
+from dualgap.problems.model import Model
+from dualgap.problems.threads import using_threads
+from dualgap.solvers import tables
 
 
 class Status(StrEnum):

@@ -4,16 +4,16 @@ import warnings
 from functools import partial
 from typing import Any
 
-from ..problems import inputs
-from ..problems.base import FORMS, Problem
-from ..problems.certificate import Point
-from ..problems.kernels import SMALL_KERNEL
-from ..problems.threads import using_threads
-from . import backends, baselines, native
-from .cvxpy_route import CvxpyRoute
-from .outcome import conclude
-from .run import Method, Run
-from .solution import Solution, SolveWarning, Status
+from dualgap.problems import inputs
+from dualgap.problems.base import FORMS, Problem
+from dualgap.problems.certificate import Point
+from dualgap.problems.kernels import SMALL_KERNEL
+from dualgap.problems.threads import using_threads
+from dualgap.solvers import backends, baselines, native
+from dualgap.solvers.cvxpy_route import CvxpyRoute
+from dualgap.solvers.outcome import conclude
+from dualgap.solvers.run import Method, Run
+from dualgap.solvers.solution import Solution, SolveWarning, Status
 
 
 def solve(

@@ -26,7 +26,7 @@ def changed(array, where, value, dtype=None):
     [
         ({"X": changed(X, (4, 1), np.nan)}, "NaN.*row 4, column 1"),
         ({"X": sp.csc_array(changed(X, (9, 2), -np.inf))}, "infinity at row 9, column 2"),
-        ({"X": FRAME.astype("Float64").mask(FRAME == X[5, 2])}, "NaN.*row 5, column 'debt'"),
+        ({"X": FRAME.astype("Float64").mask(X[5, 2] == FRAME)}, "NaN.*row 5, column 'debt'"),
         ({"X": np.ma.masked_equal(X, X[2, 0])}, "NaN.*row 2, column 0"),
         ({"X": changed(X, (3, 0), None, object)}, "NaN.*row 3, column 0"),
         ({"X": FRAME.assign(city="Oslo")}, "column 'city' is not numeric"),

@@ -74,11 +74,12 @@ def load(name, scaled=False):
     return datasets.standardised(source.load) if scaled else source.load()
 
 
+TWO_CLASS = ["a9a", "codrna", "colon", "ijcnn1_12col", "leukemia", "magic", "mushrooms"]
+TWO_CLASS += ["phishing", "skin", "spambase", "w8a"]
+
+
 @pytest.mark.parametrize("scaled", [False, True])
-@pytest.mark.parametrize(
-    "name",
-    "a9a codrna colon ijcnn1_12col leukemia magic mushrooms phishing skin spambase w8a".split(),
-)
+@pytest.mark.parametrize("name", TWO_CLASS)
 def test_two_class_sets_are_certified(name, scaled):
     X, y = load(name, scaled)
     few = datasets.at_most(8000, lambda: (X, y))

@@ -15,7 +15,7 @@ import dualgap as dg
 from . import reference
 
 # Seeds that once found a fault.
-FOUND = []
+FOUND = [54, 127, 196, 221, 341, 465, 530, 616, 938, 2685, 3445]
 SEEDS = sorted({*range(int(os.environ.get("DUALGAP_SWEEP", "150"))), *FOUND})
 
 
@@ -96,7 +96,7 @@ def check(seed, solver):
         with warnings.catch_warnings(action="ignore", category=dg.SolveWarning):
             solution = dg.solve(problem, solver)
     except dg.InfeasibleError as error:
-        assert C == np.inf and (weights is None or not error.witness[weights == 0].any())
+        assert np.inf == C and (weights is None or not error.witness[weights == 0].any())
         reference.assert_overlap(error.witness, X if K is None else K, y, intercept)
         return None
     if solution.status in ("optimal", "separated"):
@@ -114,6 +114,7 @@ def check(seed, solver):
 def test_random_problem(seed):
     solution = check(seed, "native" if seed % 4 else "auto")
     if solution is not None and solution.status not in ("optimal", "separated"):
+        assert seed not in FOUND
         assert solution.status == "inaccurate" and "float64" in solution.message
 
 
