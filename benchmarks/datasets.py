@@ -1,7 +1,6 @@
 """Two-class data: bundled with scikit-learn, generated, or read from a folder."""
 
 import gzip
-import lzma
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from dualgap import files
 from dualgap.problems.arrays import Array, Matrix
 
 Pair = tuple[Matrix, Array]  # X, and y as 0 or 1
@@ -111,14 +111,10 @@ def read_labelled(path: Path) -> tuple[Matrix, Array]:
         y = np.frombuffer(gzip.decompress(labels.read_bytes()), np.uint8, offset=8)
         pixels = np.frombuffer(gzip.decompress(path.read_bytes()), np.uint8, offset=16)
         return pixels.reshape(len(y), -1) / 255, y
-    if ".csv" in path.suffixes:
-        import pandas as pd
-
-        frame = pd.read_csv(path)
-        return np.ascontiguousarray(frame.iloc[:, :-1], float), frame.iloc[:, -1].to_numpy()
-    from sklearn.datasets import load_svmlight_file
-
-    X, y = load_svmlight_file(lzma.open(path) if path.suffix == ".xz" else str(path))  # noqa: SIM115
+    table, y, encoding = files.read_training(files.Source(path))
+    X = encoding.apply(table)
+    if not sp.issparse(X):
+        return np.ascontiguousarray(X), y
     counts = X.shape[1] > 10_000 and not (X.data % 1).any()
     return tf_idf(X) if counts else _for_every_peer(X), y
 

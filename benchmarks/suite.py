@@ -1,7 +1,6 @@
 """`dualgap bench`: runs the workloads, and writes the table, the JSON and the report."""
 
 import json
-import math
 import os
 import platform
 import re
@@ -36,15 +35,6 @@ def machine() -> dict[str, Any]:
         with suppress(metadata.PackageNotFoundError):
             facts[package] = metadata.version(package)
     return facts
-
-
-def finite_or_none(value: Any) -> Any:
-    """JSON has no infinity."""
-    if isinstance(value, dict):
-        return {key: finite_or_none(part) for key, part in value.items()}
-    if isinstance(value, list | tuple):
-        return [finite_or_none(part) for part in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def run(
@@ -88,7 +78,7 @@ def run(
         checks = [*resources.start_up(full), *resources.memory(full), *resources.scaling(full)]
 
     facts = machine()
-    record = finite_or_none({
+    record = tables.finite_or_none({
         "machine": facts,
         "missing": missing,
         "targets": summary.target_rows(results),

@@ -1,31 +1,62 @@
 """Fast convex solvers for classifiers, with a duality-gap certificate on every answer."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from dualgap.problems.base import InfeasibleError, Problem
 from dualgap.problems.certificate import Certificate
 from dualgap.problems.hard_margin import HardMarginSVM
 from dualgap.problems.kernel_svm import KernelSVM
+from dualgap.problems.least_squares import LeastSquares
 from dualgap.problems.logistic import Logistic
+from dualgap.problems.multinomial import Multinomial
 from dualgap.problems.soft_margin import SoftMarginSVM
+from dualgap.problems.zero_one import ZeroOneSVM
 from dualgap.solvers.certify import certify
 from dualgap.solvers.compare import Comparison, compare
+from dualgap.solvers.ensemble import Ensemble
+from dualgap.solvers.path import path
 from dualgap.solvers.solution import Solution, SolveWarning, Status
 from dualgap.solvers.solve import solve
+from dualgap.solvers.storage import load
+
+if TYPE_CHECKING:
+    from dualgap import plot as plot
+    from dualgap.estimators import SVC, LinearSVC, LogisticRegression
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "SVC",
     "Certificate",
+    "Ensemble",
+    "LinearSVC",
+    "LogisticRegression",
     "Comparison",
     "HardMarginSVM",
     "InfeasibleError",
     "KernelSVM",
+    "LeastSquares",
     "Logistic",
+    "Multinomial",
     "Problem",
     "SoftMarginSVM",
     "Solution",
     "SolveWarning",
     "Status",
+    "ZeroOneSVM",
     "certify",
     "compare",
+    "load",
+    "path",
     "solve",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """scikit-learn and matplotlib are slow to import, so they wait until they are wanted."""
+    if name in ("SVC", "LinearSVC", "LogisticRegression"):
+        return getattr(import_module("dualgap.estimators"), name)
+    if name == "plot":
+        return import_module("dualgap.plot")
+    raise AttributeError(f"module 'dualgap' has no attribute {name!r}")

@@ -1,55 +1,108 @@
-"""The `dualgap` command."""
+"""The `dualgap` command: its arguments, and its exit codes."""
 
 import argparse
 import json
+import os
 import sys
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NoReturn
 
 import dualgap as dg
+from dualgap.solvers.tables import finite_or_none
+
+_EXIT_CODES = """exit codes:
+  0  success
+  1  the answer is not optimal, the routes disagree, or the model fails verification
+  2  bad arguments or input
+  3  no model exists, as for a hard margin on overlapping classes"""
 
 
-def _compare(arguments: argparse.Namespace) -> int:
-    from sklearn.datasets import load_wine
-
-    X, y = load_wine(return_X_y=True)
-    X, y = X[y < 2], y[y < 2]
-    X = (X - X.mean(axis=0)) / X.std(axis=0)
-    print("Wine data, classes 0 and 1, standardised.")
-    agree = True
-    for problem in (
-        dg.Logistic(X, y, C=1.0),
-        dg.HardMarginSVM(X, y),
-        dg.SoftMarginSVM(X, y),
-        dg.KernelSVM(X, y),
-    ):
-        comparison = dg.compare(problem)
-        print(f"\n{comparison}", flush=True)
-        agree &= comparison.agree
-    return 0 if agree else 1
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message} (see {self.prog} --help)\n")
 
 
-def _bench(arguments: argparse.Namespace) -> int:
-    from dualgap.benchmarks.suite import run
+def _gamma(text: str) -> float | str:
+    return text if text in ("scale", "auto") else float(text)
 
-    text, record = run(
-        arguments.data, arguments.full, arguments.models, arguments.sets,
-        arguments.solvers, arguments.time_limit, arguments.out,
-    )  # fmt: skip
-    print(json.dumps(record) if arguments.json else text)
-    return 0
+
+def _add_file_options(parser: argparse.ArgumentParser, training: bool) -> None:
+    add = parser.add_argument_group(
+        "reading DATA (CSV, TSV, Parquet or LIBSVM; .gz, .bz2, .xz)"
+    ).add_argument
+    add("--label", metavar="COL", help="the label's column (default: the last)")
+    add("--sep", help="the field separator (default: that of the first line)")
+    add("--decimal", help="the decimal mark")
+    add(
+        "--header", action=argparse.BooleanOptionalAction, help="whether the first line holds names"
+    )
+    add("--skip-rows", type=int, default=0, metavar="N", help="lines above the header")
+    add("--encoding", default="utf-8-sig", help="the text encoding (default: UTF-8)")
+    if training:
+        add("--drop", action="append", default=[], metavar="COL", help="leave a column out")
+        add(
+            "--categorical",
+            action="append",
+            default=[],
+            metavar="COL",
+            help="one-hot encode numbers",
+        )
+        add("--standardize", action="store_true", help="scale columns, and centre dense ones")
+
+
+def _add_problem_options(parser: argparse.ArgumentParser, required: bool) -> None:
+    add = parser.add_argument_group("the problem").add_argument
+    add("--model", choices=["logistic", "hard", "soft", "kernel"], required=required)
+    add("-C", type=float, help="the weight of the loss (default: 1); inf drops the penalty")
+    add("--kernel", help="rbf (default), linear, poly, laplacian or sigmoid")
+    add("--gamma", type=_gamma, help="a number, scale (default) or auto")
+    add("--degree", type=int, help="of a poly kernel (default: 3)")
+    add("--coef0", type=float, help="of a poly or sigmoid kernel (default: 0)")
+    add("--solver", default="auto", help="auto, native, gd, sgd, accelerated, osqp, clarabel, ...")
+    add("--form", choices=["primal", "dual"], help="what CVXPY compiles")
+    _add_file_options(parser, training=True)
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="dualgap", description=dg.__doc__)
+    layout = argparse.RawDescriptionHelpFormatter
+    parser = _Parser(
+        prog="dualgap", description=dg.__doc__, epilog=_EXIT_CODES, formatter_class=layout
+    )
     parser.add_argument("--version", action="version", version=dg.__version__)
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    compare = commands.add_parser("compare", help="solve by several routes and cross-check them")
-    compare.set_defaults(action=_compare)
+    commands = parser.add_subparsers(required=True, dest="command", metavar="COMMAND")
 
-    bench = commands.add_parser("bench", help="time dualgap beside its peers")
-    bench.set_defaults(action=_bench)
-    add = bench.add_argument
+    def command(name: str, about: str) -> argparse.ArgumentParser:
+        sub = commands.add_parser(
+            name, help=about, description=about, epilog=_EXIT_CODES, formatter_class=layout
+        )
+        sub.add_argument("--json", action="store_true", help="print JSON")
+        return sub
+
+    solve = command("solve", "fit a model to a file, and certify it")
+    solve.add_argument("data", type=Path, metavar="DATA")
+    solve.add_argument("--tol", type=float, default=1e-6, help="the relative gap (default: 1e-6)")
+    solve.add_argument("--time-limit", type=float, metavar="SECONDS")
+    solve.add_argument("--out", type=Path, metavar="MODEL", help="save the model")
+    solve.add_argument("--plot", type=Path, metavar="FILE", help="draw the boundary")
+    _add_problem_options(solve, required=True)
+
+    compare = command("compare", "solve by several routes, and cross-check them")
+    compare.add_argument(
+        "data", type=Path, nargs="?", metavar="DATA", help="default: bundled wine data"
+    )
+    _add_problem_options(compare, required=False)
+
+    predict = command("predict", "write a saved model's predictions as CSV")
+    verify = command("verify", "recompute a saved model's certificate on its training data")
+    for sub in (predict, verify):
+        sub.add_argument("model", type=Path, metavar="MODEL")
+        sub.add_argument("data", type=Path, metavar="DATA")
+        _add_file_options(sub, training=False)
+    predict.add_argument("--out", type=Path, metavar="FILE", help="default: standard output")
+
+    add = command("bench", "time dualgap beside its peers").add_argument
     add(
         "--data", type=Path, action="append", default=[], metavar="DIR", help="add a folder's files"
     )
@@ -59,14 +112,32 @@ def _parser() -> argparse.ArgumentParser:
     add("--solvers", nargs="+", default=[], help="only rivals whose names contain one of these")
     add("--time-limit", type=float, metavar="SECONDS", help="the longest that one fit may take")
     add("--out", type=Path, default=Path("dualgap-bench"), help="write OUT.json and OUT.html")
-    add("--json", action="store_true", help="print JSON")
     return parser
+
+
+def _complain(message: object) -> None:
+    print("dualgap:", *str(message).split(), file=sys.stderr)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
+    from dualgap import commands
+
     try:
-        return int(arguments.action(arguments))
-    except (ValueError, TypeError, OSError) as error:
-        print(f"dualgap: {error}", file=sys.stderr)
-        return 2
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: _complain(message)
+            code, text, facts = getattr(commands, arguments.command)(arguments)
+        if arguments.json or text:
+            print(json.dumps(finite_or_none(facts)) if arguments.json else text)
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except KeyboardInterrupt:
+        return 130
+    except (ValueError, TypeError, OSError, EOFError, LookupError, ModuleNotFoundError) as error:
+        _complain(error)
+        infeasible = isinstance(error, dg.InfeasibleError)
+        if infeasible and arguments.json:
+            print(json.dumps({"status": "infeasible", "objective": None, "gap": None}))
+        return 3 if infeasible else 2
+    return int(code)

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
 Matrix: TypeAlias = Any  # a 2-D NumPy array or a SciPy CSR array
+Intercept: TypeAlias = Any  # a float, or with many classes one for each
 
 ROUNDOFF = 2.0**-53  # the relative error of one float64 operation
 # Below this many entries, NumPy finishes before Numba would have loaded.

@@ -1,9 +1,10 @@
 """What every formulation provides: its objectives, and its primal and dual as CVXPY programs."""
 
 import copy
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
@@ -12,6 +13,9 @@ from dualgap.problems.arrays import Array
 from dualgap.problems.certificate import Image, Multipliers, Point, Verdict, balanced
 from dualgap.problems.data import Dataset
 from dualgap.problems.space import LinearSpace, Space
+
+if TYPE_CHECKING:
+    from dualgap.problems.constraints import Constraints
 
 FORMS = ("primal", "dual")
 
@@ -39,9 +43,22 @@ class Problem(ABC):
     default_form = "primal"
     differentiable = True
     most_curvature = 1.0  # of ℓ
+    has_baselines = has_C = True
+    penalised = True
+    strongly_convex = True  # if it is penalised
+    constraints: "Constraints | None"
 
-    def __init__(self, data: Dataset, C: float) -> None:
-        self.C = C
+    def __init__(
+        self, data: Dataset, C: float, constraints: Any = None, bounds: Any = None
+    ) -> None:
+        self.C, self.constraints = C, None
+        if constraints is not None or bounds is not None:
+            from dualgap.problems.constraints import Constraints
+
+            self.constraints = Constraints.declare(data, constraints, bounds)
+        if self.constraints:
+            self.has_baselines = self.constraints.box() is not None
+            self.forms, self.cone = ("primal",), self.constraints.hardest_cone(self.cone)
         self._place(LinearSpace(data))
 
     def _place(self, space: Space) -> None:
@@ -58,6 +75,28 @@ class Problem(ABC):
         other._place(space)
         return other
 
+    def with_C(self, C: float) -> Self:
+        """The same problem with another C, sharing the validated data."""
+        other = copy.copy(self)
+        other.C = C
+        other._place(self.space)
+        return other
+
+    def read_point(self, coef: Any, intercept: Any, alpha: Any) -> Point:
+        """A point from the members of a Solution, or from anybody's answer."""
+        data = self.data
+        if coef is not None:
+            if not self.space.explicit:
+                raise ValueError("A kernel model has no coef. Pass alpha, one value for each row.")
+            coef = inputs.read_numbers("coef", coef, data.d, "columns")
+        if intercept is not None:
+            if np.size(intercept) != 1:
+                raise ValueError(f"intercept must be one number, not shape {np.shape(intercept)}.")
+            intercept = inputs.real("intercept", np.ravel(intercept)[0])
+        return Point(
+            coef, intercept, None if alpha is None else inputs.read_numbers("alpha", alpha, data.n)
+        )
+
     def origin(self) -> Point:
         """The model f = 0, with α = 0."""
         coef = np.zeros(self.data.d) if self.space.explicit else None
@@ -73,13 +112,9 @@ class Problem(ABC):
 
     def point_of(self, verdict: Verdict) -> Point:
         coef = verdict.coef if self.space.explicit else None
-        return Point(coef, verdict.intercept, verdict.alpha)
+        return Point(coef, verdict.intercept, verdict.alpha, verdict.prices)
 
     # The mathematics.
-
-    @property
-    def penalised(self) -> bool:
-        return True
 
     @abstractmethod
     def loss(self, margins: Array) -> float:
@@ -89,9 +124,23 @@ class Problem(ABC):
     def dual_gain(self, alpha: Array) -> float:
         """Σ −cᵢ ℓ*(−αᵢ/cᵢ), the loss's share of the dual objective."""
 
-    @abstractmethod
     def best_intercepts(self, scores: Array) -> tuple[float, float]:
-        """The interval of b that minimise the loss of `scores + b`."""
+        """The interval of b that minimise the loss of `scores + b`: here, of a smooth loss."""
+        from scipy.optimize import brentq
+
+        y, reach = self.data.y, float(np.abs(scores).max()) + 750
+        if not math.isfinite(reach):
+            return 0.0, 0.0
+        b = brentq(
+            lambda b: self.slopes(y * (scores + b), slice(None), 0.0) @ y, -reach, reach,
+            xtol=1e-15, maxiter=2000,
+        )  # fmt: skip
+        return b, b
+
+    @property
+    def upper(self) -> Array:
+        """The upper bounds on α."""
+        return self.cost
 
     @abstractmethod
     def slopes(self, margins: Array, rows: Array | slice, width: float) -> Array:
@@ -101,22 +150,30 @@ class Problem(ABC):
         """The penalty's gradient is this times w."""
         return 1.0
 
-    @property
-    def strongly_convex(self) -> bool:
-        return self.penalised
-
     def penalty(self, norm2: float) -> float:
         return norm2 / 2 if self.penalised else 0.0
 
-    def penalty_conjugate(self, image: Image) -> float:
-        """R*(v). With no penalty v must vanish, and what rounding leaves of it is charged."""
+    def dual_value(self, alpha: Array, image: Image) -> tuple[Array, float, float]:
+        """α, its gain, and the dual objective, which is the gain less R*(v).
+
+        With no penalty v must vanish, and what rounding leaves of it is charged.
+        """
+        gain = self.dual_gain(alpha)
         if self.penalised:
-            return image.dual_norm2 / 2
-        return abs(image.inner) if image.stationarity < 1e-11 else np.inf
+            return alpha, gain, gain - image.dual_norm2 / 2
+        return alpha, gain, gain - abs(image.inner) if image.stationarity < 1e-11 else -math.inf
+
+    def stationarity(self, image: Image) -> float:
+        return image.stationarity
 
     def feasible_multipliers(self, point: Point) -> Multipliers:
-        alpha = np.zeros(self.data.n) if point.alpha is None else point.alpha
-        return Multipliers(balanced(alpha, self.cost, self.data.y, self.data.fit_intercept))
+        data = self.data
+        alpha = np.zeros(data.n) if point.alpha is None else point.alpha
+        if self.constraints:
+            return self.constraints.multipliers(
+                data, point, np.clip(alpha, 0, self.upper), self.upper
+            )
+        return Multipliers(balanced(alpha, self.upper, data.y, 0.0 if data.fit_intercept else None))
 
     def violation(self, margins: Array) -> float:
         return 0.0
@@ -150,25 +207,46 @@ class Problem(ABC):
     def dual_program(self) -> Program: ...
 
     def program(self, form: str) -> Program:
-        primal = inputs.choice("form", form, self.forms) == "primal"
-        return self.primal_program() if primal else self.dual_program()
+        if inputs.choice("form", form, FORMS) not in self.forms:
+            raise ValueError(f"{self!r} has no {form} program. Use form='primal'.")
+        program = self.primal_program() if form == "primal" else self.dual_program()
+        if self.constraints:
+            program = program._replace(problem=self.constraints.added_to(program.problem))
+        return program
 
     def to_cvxpy(self, form: str = "primal") -> Any:
         """The `cvxpy.Problem`, with variables named w, b, xi and alpha."""
         return self.program(form).problem
 
-    def _affine_model(self) -> tuple[Any, Callable[[Array], Point], Any]:
+    def _affine_model(self) -> tuple[Any, Callable[[Array | None], Point], Any]:
         """The variable w, a reader of the solved model given its α, and the margins y(Xw + b)."""
         import cvxpy as cp
 
         X = self.space.features()
-        w = cp.Variable(X.shape[1], name="w")
-        b = cp.Variable(name="b") if self.data.fit_intercept else cp.Constant(0.0)
+        if self.constraints:
+            w, b = self.constraints.variables(self.data)
+        else:
+            w = cp.Variable(X.shape[1], name="w")
+            b = cp.Variable(name="b") if self.data.fit_intercept else cp.Constant(0.0)
 
-        def read(alpha: Array) -> Point:
+        def read(alpha: Array | None) -> Point:
             return Point(w.value if self.space.explicit else None, float(b.value), alpha)
 
         return w, read, cp.multiply(self.data.y, X @ w + b)
+
+    def _unpenalised_dual(self, alpha: Any, gain: Any) -> Program:
+        """With no penalty Σ αyx = 0 is a constraint, whose multiplier is w."""
+        import cvxpy as cp
+
+        stationary = self.space.features().T @ cp.multiply(self.data.y, alpha) == 0
+        balance, dead = self._balance(alpha), self.cost == 0
+        constraints = [stationary, *balance, *([alpha[dead] == 0] if dead.any() else [])]
+
+        def read() -> Point:
+            b = float(balance[0].dual_value) if balance else 0.0
+            return Point(np.ravel(stationary.dual_value), b, alpha.value)
+
+        return Program(cp.Problem(cp.Maximize(gain), constraints), read)
 
     def _balance(self, alpha: Any) -> list[Any]:
         """The dual's constraint for a free intercept, whose multiplier is b."""
@@ -182,10 +260,25 @@ class Problem(ABC):
     def parameters(self) -> str:
         return f"C={self.C:g}"
 
+    def settings(self) -> dict[str, Any]:
+        """The constructor's arguments, besides the data and its weights."""
+        return {"C": self.C} if self.has_C else {}
+
+    def recipe(self) -> dict[str, Any]:
+        """What, with the data, makes this problem again."""
+        weights = self.data.weights
+        return {
+            "problem": type(self).__name__,
+            "settings": self.settings() | {"fit_intercept": bool(self.data.fit_intercept)},
+            "sample_weight": None if weights.min() == 1 == weights.max() else weights,
+            "constrained": bool(self.constraints),
+        }
+
     def __repr__(self) -> str:
         kind = " sparse" if self.data.rows.sparse else ""
         sizes = f"{self.data.n:,} rows x {self.data.d:,}{kind} columns"
-        return f"{type(self).__name__}({', '.join(filter(None, [sizes, self.parameters()]))})"
+        parts = filter(None, [sizes, self.parameters(), self.constraints and str(self.constraints)])
+        return f"{type(self).__name__}({', '.join(parts)})"
 
     def __str__(self) -> str:
         lines = [repr(self), *self.mathematics().splitlines()]

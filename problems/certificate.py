@@ -11,18 +11,30 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from dualgap.problems.arrays import ROUNDOFF, Array
+from dualgap.problems.arrays import ROUNDOFF, Array, Intercept
 
 if TYPE_CHECKING:
     from dualgap.problems.base import Problem
+
+
+FEASIBLE = 1e-8  # the largest scaled violation of a user's constraint
+
+
+class Prices(NamedTuple):
+    """Multipliers of the user's constraints in conic form, and the form's auxiliary variables."""
+
+    multipliers: Array
+    auxiliary: Array
 
 
 class Point(NamedTuple):
     """What a solver proposes, in the caller's units. The judge completes what is missing."""
 
     coef: Array | None = None
-    intercept: float | None = None
+    intercept: Intercept | None = None
     alpha: Array | None = None
+    prices: Prices | None = None
+    bound: float = 0.0  # a branch-and-bound's lower bound, for a problem with no dual
 
 
 @dataclass(frozen=True)
@@ -52,6 +64,9 @@ class Multipliers(NamedTuple):
 
     alpha: Array
     witness: Array | None = None
+    prices: Prices | None = None
+    force: Array | None = None  # the constraints' push on w, which offsets Σ αyx
+    credit: float = 0.0  # their term in the dual objective
 
 
 class Image(NamedTuple):
@@ -59,7 +74,7 @@ class Image(NamedTuple):
 
     coef: Array  # w; for a kernel, the coefficients of its expansion
     scores: Array  # f(x) − offset − b on every row
-    offset: float
+    offset: Intercept
     coef_norm2: float
     dual_norm2: float
     inner: float  # w·v
@@ -72,25 +87,27 @@ class Verdict(NamedTuple):
     """A complete primal and dual point, and its certificate."""
 
     coef: Array
-    intercept: float
+    intercept: Intercept
     alpha: Array
     scores: Array  # of the model as proposed, without its intercept
     margins: Array  # y f(x)
     coef_norm2: float
     interval: tuple[float, float] | None  # every best intercept for this w, where it was sought
     witness: Array | None
+    prices: Prices | None
     certificate: Certificate
 
 
 def judge(problem: "Problem", point: Point, *, adjust: bool = True) -> Verdict:
     """Certify a point. With `adjust`, the model may be rescaled if that lowers its objective."""
     data = problem.data
-    alpha, witness = problem.feasible_multipliers(point)
-    image = problem.space.image(point.coef, alpha, problem.penalised, problem.care(alpha))
+    multipliers = problem.feasible_multipliers(point)
+    alpha, witness, prices, _, credit = multipliers
+    image = problem.space.image(point.coef, multipliers, problem.penalised, problem.care(alpha))
 
     interval = None
     if not data.fit_intercept:
-        b = 0.0
+        b = 0 * image.offset
     elif point.intercept is None:
         low, high = problem.best_intercepts(image.scores)
         interval, b = (low - image.offset, high - image.offset), (low + high) / 2 - image.offset
@@ -105,40 +122,51 @@ def judge(problem: "Problem", point: Point, *, adjust: bool = True) -> Verdict:
     if scale != 1:
         margins *= scale
         interval = interval and (scale * interval[0], scale * interval[1])
-    norm2 = scale**2 * image.coef_norm2
+    norm2, coef = scale**2 * image.coef_norm2, scale * image.coef
+    if scale != 1 and not problem.space.explicit and (scale * alpha <= problem.upper).all():
+        # A kernel model is its α, so keep the two the same.
+        alpha, image = scale * alpha, image._replace(scores=scale * image.scores, dual_norm2=norm2)
 
-    loss, gain = problem.loss(margins), problem.dual_gain(alpha)
+    b = scale * b
+    loss = problem.loss(margins)
+    if problem.constraints:
+        breach = problem.constraints.violation(data, coef, b, prices)
+        violation, loss = max(violation, breach), loss if breach <= FEASIBLE else math.inf
     primal = problem.penalty(norm2) + loss
-    dual = gain - problem.penalty_conjugate(image)
+    alpha, gain, dual = problem.dual_value(alpha, image)
+    dual += credit
     # Errors in different rows are independent, so they add in squares.
     rounding = float(np.linalg.norm(problem.steepness(margins, alpha, error) * error))
     rounding += image.norm2_error
-    rounding += 8 * ROUNDOFF * (abs(primal) + abs(gain))
+    rounding += 8 * ROUNDOFF * (abs(primal) + abs(gain) + abs(credit))
     size = problem.gap_scale(primal, separated=witness is not None)
     feasible = math.isfinite(primal) and size > 0
+    mismatch = abs(loss - gain + float(np.vdot(alpha, margins)))
 
     certificate = Certificate(
         primal=primal,
         dual=dual,
         gap=(primal - dual) / size if feasible else math.inf,
         primal_residual=violation,
-        dual_residual=max(image.stationarity, _moved(point.alpha, alpha)),
-        complementarity=abs(loss - gain + float(alpha @ margins)) / size if feasible else math.inf,
+        dual_residual=max(problem.stationarity(image), _moved(point.alpha, alpha)),
+        complementarity=mismatch / size if feasible else math.inf,
         rounding=rounding / size if feasible else float(np.max(error)),
     )
-    coef, b = scale * image.coef, scale * b
-    return Verdict(coef, b, alpha, image.scores, margins, norm2, interval, witness, certificate)
+    return Verdict(
+        coef, b, alpha, image.scores, margins, norm2, interval, witness, prices, certificate
+    )
 
 
-def balanced(alpha: Array, upper: Array, y: Array, fit_intercept: bool) -> Array:
-    """Clip α to [0, upper], then restore Σ αy = 0 by scaling the heavier class down."""
+def balanced(alpha: Array, upper: Array, y: Array, target: float | None) -> Array:
+    """Clip α to [0, upper], then bring Σ αy to `target` by scaling the heavier class down."""
     alpha = np.minimum(alpha, upper)
     np.maximum(alpha, 0, out=alpha)
-    if fit_intercept:
-        excess, both = float(alpha @ y), float(alpha.sum())
-        if abs(excess) > 4 * ROUNDOFF * both:
-            cut = abs(excess) / (both + abs(excess))  # half of the heavier class's loss
-            factor = y * -math.copysign(cut, excess)
+    if target is not None:
+        lead, both = float(alpha @ y), float(alpha.sum())
+        if abs(lead - target) > 4 * ROUNDOFF * both:
+            side = math.copysign(1, lead - target)
+            cut = abs(lead - target) / max(both + side * lead, 1e-300)  # half that class's loss
+            factor = y * (-side * cut)
             factor -= cut
             factor += 1
             alpha *= np.maximum(factor, 0, out=factor)
@@ -148,5 +176,5 @@ def balanced(alpha: Array, upper: Array, y: Array, fit_intercept: bool) -> Array
 def _moved(proposed: Array | None, feasible: Array) -> float:
     if proposed is None:
         return 0.0
-    change, size = proposed - feasible, float(proposed @ proposed)
-    return math.sqrt(float(change @ change) / size) if size > 0 else 0.0
+    change, size = proposed - feasible, float(np.vdot(proposed, proposed))
+    return math.sqrt(float(np.vdot(change, change)) / size) if size > 0 else 0.0

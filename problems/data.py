@@ -1,5 +1,6 @@
 """A validated training set, and the statistics of its columns."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -7,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from dualgap.problems import inputs
-from dualgap.problems.arrays import WORTH_COMPILING, Array, Matrix, dense, is_dense
+from dualgap.problems.arrays import WORTH_COMPILING, Array, Intercept, Matrix, dense, is_dense
+from dualgap.problems.certificate import Point
 from dualgap.problems.rows import Rows, rows_of, total
 from dualgap.problems.threads import using_threads
 
@@ -59,24 +61,42 @@ class Dataset:
     fit_intercept: bool
     classes: Array | None = None
     names: inputs.Names = None
+    counts: bool = True  # whether the weights are numbers of repeated rows
+    source: Any = None  # the object that the caller passed as X
 
     @classmethod
     def read(
         cls, X: Any, y: Any, sample_weight: Any, class_weight: Any, fit_intercept: bool
     ) -> "Dataset":
         """Two classes, of which the later in sorted order is positive."""
-        matrix, names = inputs.read_matrix(X)
+        data, codes = cls.read_classes(X, y, sample_weight, class_weight, fit_intercept, most=2)
+        return replace(data, y=2.0 * codes - 1.0)
+
+    @classmethod
+    def read_classes(
+        cls, X: Any, y: Any, sample_weight: Any, class_weight: Any, fit_intercept: bool,
+        most: float = math.inf,
+    ) -> tuple["Dataset", Array]:  # fmt: skip
+        """The data, with y yet to be set, and each row's position among the classes."""
+        if inputs.is_lazy(X):
+            from dualgap.problems import dask_rows
+
+            names = tuple(X.columns) if hasattr(X, "columns") else None
+            matrix, y, sample_weight = dask_rows.read(X, y, sample_weight)
+        else:
+            matrix, names = inputs.read_matrix(X)
         classes, codes = inputs.read_labels(y, matrix.shape[0])
-        if len(classes) > 2:
+        if len(classes) > most:
             raise ValueError(
                 f"y has {len(classes)} classes, starting {classes[:4].tolist()}, but this problem "
-                "takes two. Set one class against the rest, as in y == label."
+                "takes two. Use Multinomial, or the estimators LinearSVC and SVC."
             )
-        weights = inputs.read_weights(sample_weight, len(codes))
+        weights, counts = inputs.read_weights(sample_weight, len(codes)), True
         if sample_weight is not None or class_weight is not None:
             weights = inputs.weigh_classes(weights, class_weight, classes, codes)
+            counts = class_weight is None and np.array_equal(weights, np.round(weights))
         columns = checked_columns(matrix, names, fit_intercept)
-        return cls(matrix, columns, 2.0 * codes - 1.0, weights, bool(fit_intercept), classes, names)
+        return cls(matrix, columns, codes, weights, fit_intercept, classes, names, counts, X), codes
 
     @property
     def rows(self) -> Rows:
@@ -98,12 +118,21 @@ class Dataset:
             return np.array([(both - lead) / 2, (both + lead) / 2])
         return np.bincount(self.y > 0, self.weights, 2)  # the difference would lose the rare one
 
-    def to_local(self, coef: Array, intercept: float) -> Array:
+    def to_local(self, coef: Array, intercept: Intercept) -> Array:
         """θ = (w, b), with b measured for `rows`, from the caller's model."""
         return np.concatenate([coef, [intercept + self.columns.origin @ coef]])
 
-    def from_local(self, theta: Array) -> tuple[Array, float]:
-        return theta[:-1], float(theta[-1] - self.columns.origin @ theta[:-1])
+    def theta_of(self, point: Point) -> Array:
+        assert point.coef is not None
+        return self.to_local(point.coef, 0.0 if point.intercept is None else point.intercept)
+
+    def from_local(self, theta: Array) -> tuple[Array, Intercept]:
+        return theta[:-1], theta[-1] - self.columns.origin @ theta[:-1]
+
+    def pull(self, alpha: Array) -> Array:
+        """Zᵀα, where Z = y·[X 1]: the transpose of `margins`."""
+        beta = alpha * self.y
+        return np.concatenate([self.rows.transposed_times(beta), [beta.sum(axis=0)]])
 
     def margins(self, theta: Array) -> Array:
         margins = self.rows.times(theta[:-1])
@@ -115,6 +144,13 @@ class Dataset:
         """Rows that were drawn from `rows`, and so keep its statistics."""
         columns = replace(self.columns, rows=rows_of(X), origin=np.zeros(self.d))
         return Dataset(X, columns, y, weights, self.fit_intercept)
+
+    def among(self, index: Array) -> "Dataset":
+        """The chosen rows, in the caller's units."""
+        return replace(
+            self, X=self.X[index], y=self.y[index], weights=self.weights[index],
+            columns=replace(self.columns, rows=self.rows.subset(index)),
+        )  # fmt: skip
 
     def with_columns(self, X: Matrix) -> "Dataset":
         """The same rows in other coordinates."""

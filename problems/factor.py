@@ -61,6 +61,12 @@ class Factor:
             step /= self.scale
         return np.asarray(step) if self._fit_intercept else np.append(step, 0.0)
 
+    def root(self) -> Array:
+        """R with RᵀR = H."""
+        if self._cholesky is not None:
+            return np.tril(self._cholesky).T
+        return np.asarray(self._singular[:, None] * self.row_space * self.scale)
+
     @property
     def deficient(self) -> bool:
         return self.rank < self.width

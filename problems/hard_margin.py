@@ -10,6 +10,8 @@ from dualgap.problems.hinge import HingeProblem
 class HardMarginSVM(HingeProblem):
     """Minimise ½‖w‖² subject to y f ≥ 1. A weight matters only when it is zero."""
 
+    has_C = False
+
     def __init__(
         self,
         X: Any,
@@ -18,8 +20,11 @@ class HardMarginSVM(HingeProblem):
         sample_weight: Any = None,
         class_weight: Any = None,
         fit_intercept: bool = True,
+        constraints: Any = None,
+        bounds: Any = None,
     ) -> None:
-        super().__init__(Dataset.read(X, y, sample_weight, class_weight, fit_intercept), math.inf)
+        data = Dataset.read(X, y, sample_weight, class_weight, fit_intercept)
+        super().__init__(data, math.inf, constraints, bounds)
 
     def parameters(self) -> str:
         return ""

@@ -1,6 +1,7 @@
 """What the support vector machines share: the hinge loss, whose C = ∞ limit is the hard margin."""
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +23,11 @@ class HingeProblem(Problem):
 
     def _row_costs(self, weights: Array) -> Array:
         return np.where(weights > 0, np.inf, 0.0) if self.hard else self.C * weights
+
+    @property
+    def give(self) -> Array:
+        """The dual loses Σ give·α²/2, where the slack is squared."""
+        return np.zeros(self.data.n)
 
     def loss(self, margins: Array) -> float:
         if self.hard:
@@ -68,7 +74,8 @@ class HingeProblem(Problem):
         That makes a hard margin feasible. It also serves a soft margin with no row at its bound,
         where a large C would multiply the last digits' shortfall.
         """
-        if not self.hard and (not adjust or norm2 < 0.99 * alpha.sum()):
+        liftable = adjust and self.screenable and not self.constraints
+        if not self.hard and (not liftable or norm2 < 0.99 * alpha.sum()):
             return 1.0  # at an optimum, ‖w‖² = Σα − Σ cξ
         least = _least(margins - 2 * error, self.cost > 0)
         if not least > 0:
@@ -86,6 +93,8 @@ class HingeProblem(Problem):
 
     def refuse_if_infeasible(self, hint: Array) -> None:
         witness = self.space.contradiction(hint) if self.hard else None
+        if self.hard and witness is None and self.constraints:
+            self.constraints.refuse_if_inseparable(self.data, hint)
         if witness is not None:
             rows = np.flatnonzero(witness)
             listed = ", ".join(map(str, rows[:8])) + (", ..." if len(rows) > 8 else "")
@@ -99,11 +108,16 @@ class HingeProblem(Problem):
             )
 
     def with_best_intercept(self, point: Point) -> Point:
-        return point._replace(intercept=None)
+        tied = self.constraints and self.constraints.involve_intercept
+        return point if tied else point._replace(intercept=None)
 
     def details(self, verdict: Verdict) -> dict[str, Any]:
         interval = verdict.interval
-        if interval is None and self.data.fit_intercept:
+        if (
+            interval is None
+            and self.with_best_intercept(self.origin()).intercept is None
+            and self.data.fit_intercept
+        ):
             scores = verdict.margins * self.data.y - verdict.intercept
             interval = self.best_intercepts(scores)
         return {
@@ -156,25 +170,38 @@ class HingeProblem(Problem):
 
         return Program(cp.Problem(cp.Minimize(cp.sum_squares(w) / 2), [separated]), read_point)
 
-    def soft_margin_program(self) -> Program:
+    def slack_program(self, objective: Callable[[Any, Any], Any]) -> Program:
+        """Minimise objective(w, ξ) subject to y f ≥ 1 − ξ and ξ ≥ 0."""
         import cvxpy as cp
 
         w, read, margins = self._affine_model()
         xi = cp.Variable(self.data.n, name="xi")
         margin = margins >= 1 - xi
-        objective = cp.Minimize(cp.sum_squares(w) / 2 + self.cost @ xi)
-        return Program(cp.Problem(objective, [margin, xi >= 0]), lambda: read(margin.dual_value))
+        problem = cp.Problem(cp.Minimize(objective(w, xi)), [margin, xi >= 0])
+        return Program(problem, lambda: read(margin.dual_value))
 
     def primal_program(self) -> Program:
-        return self.hard_margin_program() if self.hard else self.soft_margin_program()
+        import cvxpy as cp
+
+        if self.hard:
+            return self.hard_margin_program()
+        return self.slack_program(lambda w, xi: cp.sum_squares(w) / 2 + self.cost @ xi)
+
+    def mathematics(self) -> str:
+        return (
+            "primal  minimise ½‖w‖² + C Σ s ξ  subject to  y(w·x + b) ≥ 1 − ξ,  ξ ≥ 0\n"
+            "dual    maximise Σα − ½‖Σ αyx‖²  subject to  0 ≤ α ≤ Cs,  Σ αy = 0"
+        )
 
     def dual_program(self) -> Program:
         import cvxpy as cp
 
         alpha = cp.Variable(self.data.n, name="alpha")
         objective = cp.sum(alpha) - self.space.squared_norm(cp.multiply(self.data.y, alpha)) / 2
-        bounded = np.isfinite(self.cost)
-        box = [alpha >= 0] + ([alpha[bounded] <= self.cost[bounded]] if bounded.any() else [])
+        bounded = np.isfinite(self.upper)
+        box = [alpha >= 0] + ([alpha[bounded] <= self.upper[bounded]] if bounded.any() else [])
+        if self.give.any():
+            objective -= self.give @ alpha**2 / 2
         problem = cp.Problem(cp.Maximize(objective), box + self._balance(alpha))
         return Program(problem, lambda: Point(alpha=alpha.value))
 
@@ -193,7 +220,8 @@ class Restriction(NamedTuple):
         alpha[self.rows] = point.alpha[: len(self.rows)]
         if point.coef is None:
             return point._replace(alpha=alpha)
-        return Point(*self.whole.data.from_local(np.append(point.coef, point.intercept)), alpha)
+        coef, intercept = self.whole.data.from_local(np.append(point.coef, point.intercept))
+        return Point(coef, intercept, alpha, point.prices)
 
     def lower(self, point: Point) -> Point:
         alpha = point.alpha
@@ -201,7 +229,7 @@ class Restriction(NamedTuple):
             alpha = np.append(alpha[self.rows], self.small.cost[len(self.rows) :])
         if point.coef is None:
             return point._replace(alpha=alpha)
-        theta = self.whole.data.to_local(point.coef, point.intercept or 0.0)
+        theta = self.whole.data.theta_of(point)
         return Point(point.coef, theta[-1], alpha)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from dualgap.problems.arrays import Array, Matrix, is_dense
+from dualgap.problems.rows import rows_of
 
 Names = tuple[Any, ...] | None
 
@@ -58,9 +59,26 @@ def column_label(names: Names, j: int) -> str:
     return f"column {j}" if names is None else f"column {names[j]!r}"
 
 
+def is_lazy(X: Any) -> bool:
+    return hasattr(X, "__dask_graph__")
+
+
+def gathered(X: Any) -> Any:
+    """X, brought into memory if it is a Dask input small enough for that."""
+    if not is_lazy(X):
+        return X
+    import pandas as pd
+
+    from dualgap.problems import dask_rows
+
+    matrix = dask_rows.read(X)[0].in_memory()
+    return pd.DataFrame(matrix, columns=X.columns) if hasattr(X, "columns") else matrix
+
+
 def read_matrix(X: Any) -> tuple[Matrix, Names]:
     """A 2-D real array (of any type and order) or a canonical float64 CSR array, and its names."""
     names = tuple(X.columns) if hasattr(X, "columns") else None
+    X = gathered(X)
     if type(X) is not np.ndarray and not sp.issparse(X):
         X = _to_array(X, names)
     if X.ndim != 2:
@@ -85,10 +103,9 @@ def read_matrix(X: Any) -> tuple[Matrix, Names]:
 
 def _to_array(X: Any, names: Names) -> Matrix:
     if names is not None and hasattr(X, "iloc"):  # pandas
-        kinds = X.dtypes
-        if len(names) and all(hasattr(kind, "fill_value") for kind in kinds):
-            if all(kind.fill_value == 0 for kind in kinds):
-                return X.sparse.to_coo()
+        kinds = set(X.dtypes)
+        if names and all(getattr(kind, "fill_value", None) == 0 for kind in kinds):
+            return X.sparse.to_coo()
         if all(kind.kind in "biuf" for kind in kinds):
             plain = all(isinstance(kind, np.dtype) and kind.kind != "b" for kind in kinds)
             return X.to_numpy() if plain else X.to_numpy(np.float64, na_value=np.nan)
@@ -119,19 +136,25 @@ def _numbers_only(X: Array, names: Names) -> Array:
 
 
 def refuse_non_finite(X: Matrix, names: Names) -> None:
-    """Name the first NaN or infinity. Callers come here only when a sum was not finite."""
-    if is_dense(X):
-        rows, columns = np.nonzero(~np.isfinite(X))
+    """Name the first NaN or infinity."""
+    start = 0
+    for height, row, column, cell in rows_of(X).map(_first_non_finite):
+        if row is not None:
+            raise ValueError(
+                f"X has {'NaN (a missing value)' if np.isnan(cell) else 'infinity'} at row "
+                f"{start + row}, {column_label(names, column)}. Impute such values, or drop their rows."
+            )
+        start += height
+
+
+def _first_non_finite(block: Matrix) -> tuple[int, Any, Any, Any]:
+    if is_dense(block):
+        rows, columns = np.nonzero(~np.isfinite(block))
     else:
-        stored = np.flatnonzero(~np.isfinite(X.data))
-        rows, columns = np.searchsorted(X.indptr, stored, side="right") - 1, X.indices[stored]
-    if len(rows):
-        cell = X[rows[0], columns[0]]
-        raise ValueError(
-            f"X has {'NaN (a missing value)' if np.isnan(cell) else 'infinity'} at row {rows[0]}, "
-            f"{column_label(names, columns[0])} ({len(rows)} non-finite in all). "
-            "Impute those values or drop their rows."
-        )
+        stored = np.flatnonzero(~np.isfinite(block.data))
+        rows, columns = np.searchsorted(block.indptr, stored, "right") - 1, block.indices[stored]
+    found = (rows[0], columns[0], block[rows[0], columns[0]]) if len(rows) else (None,) * 3
+    return block.shape[0], *found
 
 
 def check_columns(width: int, names: Names, fitted_width: int, fitted_names: Names) -> None:
@@ -213,7 +236,7 @@ def read_labels(y: Any, n: int) -> tuple[Array, Array]:
 def read_weights(sample_weight: Any, n: int) -> Array:
     if sample_weight is None:
         return np.ones(n)
-    if np.ndim(sample_weight) == 0:
+    if np.isscalar(sample_weight):
         return np.full(n, number("sample_weight", sample_weight))
     weights = read_numbers("sample_weight", sample_weight, n)
     if weights.min() < 0:
@@ -241,7 +264,7 @@ def weigh_classes(weights: Array, class_weight: Any, classes: Array, codes: Arra
         factors = totals.mean() / np.where(totals > 0, totals, 1)
     if not (totals * factors).all():
         raise ValueError(
-            f"Class {labels[np.argmin(totals * factors)]!r} has zero total weight, which removes "
+            f"The class {labels[np.argmin(totals * factors)]!r} has zero total weight, which removes "
             "it. Give some of its rows a positive sample_weight and class_weight."
         )
     return np.asarray(weights * factors[codes])

@@ -1,5 +1,6 @@
 """A kernel's feature space. Products go tile by tile, so no n x n matrix is needed."""
 
+import copy
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -8,8 +9,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from dualgap.problems.arrays import ROUNDOFF, Array, Matrix, dense
-from dualgap.problems.certificate import Image, Point
+from dualgap.problems.arrays import ROUNDOFF, Array, Intercept, Matrix, dense
+from dualgap.problems.certificate import Image, Multipliers, Point
 from dualgap.problems.data import Dataset
 from dualgap.problems.kernels import SMALL_KERNEL, Kernel, Points, Polynomial, Precomputed
 from dualgap.problems.model import LinearModel, Model
@@ -41,10 +42,10 @@ def map_tiles(kernel: Kernel, task: Callable[[Any], Result], items: Sequence[Any
 def kernel_times(kernel: Kernel, rows: Points, columns: Points, beta: Array) -> Array:
     """K[rows, columns] @ β, summed in float64."""
     if not len(rows):
-        return np.zeros(0)
+        return np.zeros((0, *beta.shape[1:]))
     side = tile_side(rows)
     beta = beta.astype(rows.offsets.dtype, copy=False)
-    if kernel.is_fused(rows, columns):
+    if beta.ndim == 1 and kernel.is_fused(rows, columns):
         from dualgap.problems.compiled_kernels import gaussian_times
 
         def fused(cut: slice) -> Array:
@@ -56,7 +57,7 @@ def kernel_times(kernel: Kernel, rows: Points, columns: Points, beta: Array) -> 
 
     def strip(cut: slice) -> Array:
         part = rows[cut]
-        out = np.zeros(len(part))
+        out = np.zeros((len(part), *beta.shape[1:]))
         for others, weights in across:
             out += kernel.tile(part, others) @ weights
         return out
@@ -67,20 +68,22 @@ def kernel_times(kernel: Kernel, rows: Points, columns: Points, beta: Array) -> 
 
 def _symmetric_times(kernel: Kernel, points: Points, beta: Array) -> Array:
     """K @ β, using each tile above the diagonal for its mirror image too."""
-    out = np.zeros(len(points))
+    out = np.zeros(beta.shape)
     parts = [(cut, points[cut]) for cut in cuts(len(points), tile_side(points))]
 
     def strip(position: int) -> Array:
         own, part = parts[position]
-        sums = np.zeros(len(points))
+        sums = np.zeros(beta.shape)
         for cut, others in parts[position:]:
             tile = kernel.tile(part, others)
             sums[own] += tile @ beta[cut]
             if cut is not own:
-                sums[cut] += beta[own] @ tile
+                sums[cut] += tile.T @ beta[own]
         return sums
 
-    for batch in cuts(len(parts), 32):  # bounds the partial sums held at once
+    for batch in cuts(
+        len(parts), 32 if beta.ndim == 1 else 8
+    ):  # bounds the partial sums held at once
         out += sum(map_tiles(kernel, strip, range(len(parts))[batch]))
     return out
 
@@ -110,12 +113,14 @@ class KernelModel(Model):
     support: Array
     vectors: Matrix
     beta: Array
-    intercept: float
+    intercept: Intercept
 
     def decide(self, X: Matrix) -> Array:
         rows, support = self.kernel.embed(X), self.kernel.embed(self.vectors)
         scores = kernel_times(self.kernel, rows, support, self.beta)
-        return np.asarray(scores + self.intercept + 0 * rows.offsets)  # keeps infinities visible
+        return np.asarray(
+            (scores.T + 0 * rows.offsets).T + self.intercept
+        )  # keeps infinities visible
 
     def expansion(self, n: int) -> Array:
         return np.bincount(self.support, self.beta, n)
@@ -124,6 +129,8 @@ class KernelModel(Model):
 class KernelSpace(Space):
     def __init__(self, data: Dataset, kernel: Kernel, points: Points) -> None:
         self.data, self.kernel, self.points = data, kernel, points
+        self.threaded = kernel.threaded
+        self._known: dict[bytes, Array] = {}
 
     @cached_property
     def diagonal(self) -> Array:
@@ -142,14 +149,23 @@ class KernelSpace(Space):
     def times(self, beta: Array) -> Array:
         if self.held is not None:
             return np.asarray(self.held @ beta)
-        support = beta != 0
+        if self._known and (known := self._known.get(beta.tobytes())) is not None:
+            return known.copy()
+        support = (beta != 0).reshape(len(beta), -1).any(axis=1)
         chosen, weights = self.points[support], beta[support]
-        scores = np.empty(len(beta))
+        scores = np.empty(beta.shape)
         scores[support] = _symmetric_times(self.kernel, chosen, weights)
         scores[~support] = kernel_times(self.kernel, self.points[~support], chosen, weights)
         return scores
 
-    def image(self, coef: Array | None, alpha: Array, penalised: bool, care: float) -> Image:
+    def expecting(self, betas: Sequence[Array]) -> "KernelSpace":
+        """This space, with Kβ ready for each β, from one float64 pass that they all share."""
+        other, products = copy.copy(self), self.times(np.column_stack(betas)).T
+        other._known = {beta.tobytes(): row for beta, row in zip(betas, products, strict=True)}
+        return other
+
+    def image(self, coef: Array | None, dual: Multipliers, penalised: bool, care: float) -> Image:
+        alpha = dual.alpha
         beta = alpha * self.data.y
         scores = self.times(beta)
         norm2 = max(float(beta @ scores), 0.0)
@@ -166,7 +182,7 @@ class KernelSpace(Space):
         y = self.data.y
         return np.asarray(y * (self.times(point.alpha * y) + (point.intercept or 0.0)))
 
-    def model(self, coef: Array, intercept: float) -> Model:
+    def model(self, coef: Array, intercept: Intercept) -> Model:
         if isinstance(self.kernel, Precomputed):  # new rows arrive as kernel values
             return LinearModel(coef, intercept)
         support = np.flatnonzero(coef)
@@ -220,6 +236,9 @@ class KernelSpace(Space):
         kernel = Precomputed(gram)
         data = replace(self.data, y=y, weights=weights).with_columns(gram)
         return KernelSpace(data, kernel, kernel.embed(gram))
+
+    def among(self, index: Array, data: Dataset) -> Space:
+        return KernelSpace(data.among(index), self.kernel, self.points[index])
 
     def contradiction(self, hint: Array) -> Array | None:
         repeated = repeated_contradiction(self.data)

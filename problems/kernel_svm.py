@@ -44,6 +44,7 @@ class KernelSVM(HingeProblem):
         self.degree = inputs.count("degree", degree, zero=True)
         self.coef0 = inputs.real("coef0", coef0)
         self.assume_psd = inputs.flag("assume_psd", assume_psd)
+        X = inputs.gathered(X)
         super().__init__(Dataset.read(X, y, sample_weight, class_weight, fit_intercept), C)
         self.gamma = resolve_gamma(gamma, self.data)
         if kernel != "linear":
@@ -75,6 +76,10 @@ class KernelSVM(HingeProblem):
             case function:
                 kernel = kernels.Custom(function)
         return KernelSpace(data, kernel, kernel.embed(data.X))
+
+    def settings(self) -> dict[str, Any]:
+        names = "C", "kernel", "gamma", "degree", "coef0", "assume_psd"
+        return {name: getattr(self, name) for name in names}
 
     def parameters(self) -> str:
         name = self.kernel if isinstance(self.kernel, str) else "callable"

@@ -10,7 +10,8 @@ from dualgap.problems.arrays import Array
 from dualgap.problems.base import Problem, Program
 from dualgap.problems.certificate import Multipliers, Point, Verdict
 from dualgap.problems.data import Dataset
-from dualgap.problems.log_loss import loss_terms, total_entropy, total_loss
+from dualgap.problems.inference import infer
+from dualgap.problems.log_loss import total_entropy, total_loss
 from dualgap.problems.threads import sum_in_parts
 from dualgap.problems.unpenalised import unpenalised_multipliers
 
@@ -30,12 +31,15 @@ class Logistic(Problem):
         sample_weight: Any = None,
         class_weight: Any = None,
         fit_intercept: bool = True,
+        constraints: Any = None,
+        bounds: Any = None,
     ) -> None:
         C = inputs.number("C", C, infinite=True)
-        super().__init__(Dataset.read(X, y, sample_weight, class_weight, fit_intercept), C)
+        data = Dataset.read(X, y, sample_weight, class_weight, fit_intercept)
+        super().__init__(data, C, constraints, bounds)
 
     @property
-    def penalised(self) -> bool:
+    def penalised(self) -> bool:  # type: ignore[override]
         return math.isfinite(self.C)
 
     def loss(self, margins: Array) -> float:
@@ -44,13 +48,22 @@ class Logistic(Problem):
     def dual_gain(self, alpha: Array) -> float:
         return sum_in_parts(total_entropy, alpha, self.cost)
 
-    loss_terms = staticmethod(loss_terms)
+    @property
+    def labels(self) -> Array:
+        return self.data.y
+
+    def null_model(self) -> Array:
+        """θ with w = 0, and the intercept of the base rate."""
+        negative, positive = self.data.class_weights
+        return np.append(
+            np.zeros(self.data.d), math.log(positive / negative) * self.data.fit_intercept
+        )
 
     def slopes(self, margins: Array, rows: Array | slice, width: float) -> Array:
         return np.asarray(self.cost[rows] / (1 + np.exp(margins)))
 
     def details(self, verdict: Verdict) -> dict[str, Any]:
-        return {"probabilistic": True}
+        return {"probabilistic": True, "inference": infer(self, verdict)}
 
     def curvature(self, alpha: Array) -> Array:
         """The loss's second derivatives. The floor keeps rows that are far on the wrong side."""
@@ -64,23 +77,10 @@ class Logistic(Problem):
             return super().feasible_multipliers(point)
         if point.coef is None:
             raise ValueError("With no penalty, α does not determine w. Pass coef too.")
-        b = point.intercept
-        if b is None and self.data.fit_intercept:
+        if point.intercept is None and self.data.fit_intercept:
             b = self.best_intercepts(self.space.margins(point) * self.data.y)[0]
-        return unpenalised_multipliers(self.data, point.coef, b or 0.0, point.alpha)
-
-    def best_intercepts(self, scores: Array) -> tuple[float, float]:
-        from scipy.optimize import brentq
-
-        y, reach = self.data.y, float(np.abs(scores).max()) + 750
-        if not math.isfinite(reach):
-            return 0.0, 0.0
-
-        def balance(b: float) -> float:
-            return self.loss_terms(scores, b, y, self.cost)[1]
-
-        b = brentq(balance, -reach, reach, maxiter=2000)
-        return b, b
+            point = point._replace(intercept=b)
+        return unpenalised_multipliers(self.data, point, self.constraints)
 
     def primal_program(self) -> Program:
         """t ≥ log(1 + e⁻ᵐ) if and only if e⁻ᵐ⁻ᵗ + e⁻ᵗ ≤ 1, which takes two cones a row."""
@@ -96,25 +96,18 @@ class Logistic(Problem):
         return Program(problem, lambda: read(-wrong.dual_value[0]))
 
     def dual_program(self) -> Program:
-        """Maximum entropy. With no penalty Σ αyx = 0 is a constraint, whose multiplier is w."""
+        """Maximum entropy."""
         import cvxpy as cp
 
-        alpha = cp.Variable(self.data.n, name="alpha")
-        live, beta = self.cost > 0, cp.multiply(self.data.y, alpha)
+        alpha, live = cp.Variable(self.data.n, name="alpha"), self.cost > 0
         p = alpha[live] / self.cost[live]
         entropy = self.cost[live] @ (cp.entr(p) + cp.entr(1 - p))
-        balance = self._balance(alpha)
-        constraints = balance + ([] if live.all() else [alpha[~live] == 0])
-        if self.penalised:
-            objective = cp.Maximize(entropy - self.space.squared_norm(beta) / 2)
-            return Program(cp.Problem(objective, constraints), lambda: Point(alpha=alpha.value))
-        stationary = self.space.features().T @ beta == 0
-
-        def read() -> Point:
-            b = float(balance[0].dual_value) if balance else 0.0
-            return Point(np.ravel(stationary.dual_value), b, alpha.value)
-
-        return Program(cp.Problem(cp.Maximize(entropy), [stationary, *constraints]), read)
+        if not self.penalised:
+            return self._unpenalised_dual(alpha, entropy)
+        objective = entropy - self.space.squared_norm(cp.multiply(self.data.y, alpha)) / 2
+        constraints = self._balance(alpha) + ([] if live.all() else [alpha[~live] == 0])
+        problem = cp.Problem(cp.Maximize(objective), constraints)
+        return Program(problem, lambda: Point(alpha=alpha.value))
 
     def mathematics(self) -> str:
         if self.penalised:

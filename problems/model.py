@@ -3,12 +3,12 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
-from dualgap.problems.arrays import Array, Matrix
+from dualgap.problems.arrays import Array, Intercept, Matrix
 from dualgap.problems.rows import rows_of
 
 
 class Model(ABC):
-    intercept: float
+    intercept: Intercept
 
     @abstractmethod
     def decide(self, X: Matrix) -> Array:
@@ -22,7 +22,7 @@ class Model(ABC):
 @dataclass(frozen=True, eq=False)
 class LinearModel(Model):
     coef: Array
-    intercept: float
+    intercept: Intercept
 
     def decide(self, X: Matrix) -> Array:
         return rows_of(X).times(self.coef) + self.intercept

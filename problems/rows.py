@@ -1,5 +1,6 @@
 """Row-block operations: the one way in which solvers and the certificate reach X."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property
@@ -33,6 +34,8 @@ class Rows(ABC):
     d: int
     entries: int  # how many numbers are stored
     sparse: bool
+    local = True  # whether the rows are on this machine
+    most_gathered = math.inf  # rows that a sample may bring into memory
 
     @abstractmethod
     def map(self, task: Callable[..., Result], *vectors: Array) -> list[Result]:
@@ -85,7 +88,8 @@ def weighted_squares(rows: Rows, weights: Array) -> Array:
     """Σᵢ weightsᵢ xᵢⱼ², for each column."""
     from dualgap.problems.compiled_rows import pack, weighted_squares
 
-    return total(rows.map(lambda block, part: weighted_squares(pack(block), part, rows.d), weights))
+    d = rows.d
+    return total(rows.map(lambda block, part: weighted_squares(pack(block), part, d), weights))
 
 
 def join(parts: Any) -> Array:
@@ -188,7 +192,7 @@ class DenseRows(Rows):
 
 
 def _view(kind: Any, shape: tuple[int, int], data: Array, indices: Array, starts: Array) -> Matrix:
-    """A compressed array over these very arrays. Its constructor would copy slices of large ones."""
+    """A compressed array over these very arrays, which its constructor might copy."""
     matrix = kind(shape)
     matrix.data, matrix.indices, matrix.indptr = data, indices, starts
     return matrix
@@ -244,4 +248,6 @@ class SparseRows(Rows):
 
 
 def rows_of(X: Matrix) -> Rows:
+    if isinstance(X, Rows):
+        return X
     return DenseRows(X) if is_dense(X) else SparseRows(X)

@@ -1,5 +1,6 @@
 """The soft-margin support vector machine."""
 
+import math
 from typing import Any
 
 from dualgap.problems import inputs
@@ -8,7 +9,20 @@ from dualgap.problems.hinge import HingeProblem
 
 
 class SoftMarginSVM(HingeProblem):
-    """Minimise ½‖w‖² + C Σ s ξ subject to y f ≥ 1 − ξ and ξ ≥ 0."""
+    """Minimise ½‖w‖² + C Σ s ξ subject to y f ≥ 1 − ξ and ξ ≥ 0.
+
+    `norm="unsquared"` puts ‖w‖ in place of ½‖w‖², and `loss="squared_hinge"` puts ξ² for ξ.
+    """
+
+    def __new__(cls, *data: Any, norm: str = "squared", loss: str = "hinge", **rest: Any) -> Any:
+        from dualgap.problems.squared_hinge import SquaredHingeSVM
+        from dualgap.problems.unsquared import UnsquaredSVM
+
+        unsquared = inputs.choice("norm", norm, ("squared", "unsquared")) == "unsquared"
+        smooth = inputs.choice("loss", loss, ("hinge", "squared_hinge")) == "squared_hinge"
+        if unsquared and smooth:
+            raise ValueError("norm='unsquared' goes with loss='hinge' only. Drop one of the two.")
+        return super().__new__(UnsquaredSVM if unsquared else SquaredHingeSVM if smooth else cls)
 
     def __init__(
         self,
@@ -19,12 +33,15 @@ class SoftMarginSVM(HingeProblem):
         sample_weight: Any = None,
         class_weight: Any = None,
         fit_intercept: bool = True,
+        norm: str = "squared",
+        loss: str = "hinge",
+        constraints: Any = None,
+        bounds: Any = None,
     ) -> None:
         C = inputs.number("C", C, infinite=True)
-        super().__init__(Dataset.read(X, y, sample_weight, class_weight, fit_intercept), C)
-
-    def mathematics(self) -> str:
-        return (
-            "primal  minimise ½‖w‖² + C Σ s ξ  subject to  y(w·x + b) ≥ 1 − ξ,  ξ ≥ 0\n"
-            "dual    maximise Σα − ½‖Σ αyx‖²  subject to  0 ≤ α ≤ Cs,  Σ αy = 0"
-        )
+        if C == math.inf and (norm, loss) != ("squared", "hinge"):
+            raise ValueError("With C=inf there is no slack to vary. Use HardMarginSVM(X, y).")
+        if norm == "unsquared" and (constraints is not None or bounds is not None):
+            raise ValueError("norm='unsquared' takes no constraints. Use the default norm.")
+        data = Dataset.read(X, y, sample_weight, class_weight, fit_intercept)
+        super().__init__(data, C, constraints, bounds)

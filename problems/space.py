@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from dualgap.problems.arrays import ROUNDOFF, Array, Matrix, dense
-from dualgap.problems.certificate import Image, Point
+from dualgap.problems.arrays import ROUNDOFF, Array, Intercept, Matrix, dense, is_dense
+from dualgap.problems.certificate import Image, Multipliers, Point
 from dualgap.problems.data import Dataset
 from dualgap.problems.model import LinearModel, Model
 from dualgap.problems.rows import join, total
@@ -15,9 +15,10 @@ from dualgap.problems.rows import join, total
 
 class Space(ABC):
     data: Dataset
+    threaded = True  # whether it may be used from several threads at once
 
     @abstractmethod
-    def image(self, coef: Array | None, alpha: Array, penalised: bool, care: float) -> Image:
+    def image(self, coef: Array | None, dual: Multipliers, penalised: bool, care: float) -> Image:
         """Evaluate a model and a dual point on every row. A missing w is Σ αyx.
 
         Errors in the scores that may exceed `care` are worth estimating row by row.
@@ -32,7 +33,7 @@ class Space(ABC):
         """y f(x) on every row, for a complete point."""
 
     @abstractmethod
-    def model(self, coef: Array, intercept: float) -> Model:
+    def model(self, coef: Array, intercept: Intercept) -> Model:
         """What predicts on new rows."""
 
     @abstractmethod
@@ -50,6 +51,10 @@ class Space(ABC):
     @abstractmethod
     def reduced(self, index: Array, mixtures: Array, y: Array, weights: Array) -> "Space":
         """The space of the chosen rows followed by `mixtures @ rows`, labelled and weighted."""
+
+    @abstractmethod
+    def among(self, index: Array, data: Dataset) -> "Space":
+        """The space of the chosen rows, with the labels and weights that they have in `data`."""
 
     @abstractmethod
     def contradiction(self, hint: Array) -> Array | None:
@@ -72,42 +77,45 @@ class LinearSpace(Space):
     def explicit(self) -> bool:
         return True
 
-    def image(self, coef: Array | None, alpha: Array, penalised: bool, care: float) -> Image:
-        columns, beta = self.data.columns, alpha * self.data.y
+    def image(self, coef: Array | None, dual: Multipliers, penalised: bool, care: float) -> Image:
+        columns, alpha = self.data.columns, dual.alpha
+        beta, force = alpha * self.data.y, 0.0 if dual.force is None else dual.force
         if coef is None:
-            w = v = columns.rows.transposed_times(beta)
+            w = v = columns.rows.transposed_times(beta) - force
             scores = columns.rows.times(w)
         else:
             w = coef
             parts = columns.rows.map(lambda block, part: (block @ w, block.T @ part), beta)
-            scores, v = join([part[0] for part in parts]), total([part[1] for part in parts])
+            scores, v = (
+                join([part[0] for part in parts]),
+                total([part[1] for part in parts]) - force,
+            )
 
         # Rounding follows the size of the terms in each score, and in each entry of v.
-        magnitude, mass = np.abs(w), float(np.abs(alpha).sum())
-        typical = float(columns.size @ magnitude)
-        reach: float | Array = typical
-        terms = mass * columns.size
-        if ROUNDOFF * typical > care:
+        magnitude = np.abs(w)
+        reach = columns.size @ magnitude
+        terms = np.multiply.outer(columns.size, np.abs(alpha).sum(axis=0))
+        if ROUNDOFF * reach.max() > care:
             # Typical sizes may mislead either way, and here it matters, so add up the real ones.
             sizes = columns.rows.map(lambda block, part: _term_sizes(block, magnitude, part), alpha)
             reach, terms = join([part[0] for part in sizes]), total([part[1] for part in sizes])
+        terms += abs(force)
         if penalised:
             residual = np.abs(w - v) / (terms + magnitude + 1e-300)
-            noise = ROUNDOFF * terms
-            norm2_error = float(noise @ (np.abs(v) + noise / 2))
+            norm2_error = ROUNDOFF * np.vdot(terms, np.abs(v) + ROUNDOFF / 2 * terms)
         else:
             residual = np.abs(v) / (terms + 1e-300)
-            norm2_error = ROUNDOFF * mass * typical
+            norm2_error = ROUNDOFF * np.vdot(terms, magnitude)
         return Image(
             coef=w,
             scores=scores,
-            offset=float(columns.origin @ w),
-            coef_norm2=float(w @ w),
-            dual_norm2=float(v @ v),
-            inner=float(w @ v),
+            offset=columns.origin @ w,
+            coef_norm2=float(np.vdot(w, w)),
+            dual_norm2=float(np.vdot(v, v)),
+            inner=float(np.vdot(w, v)),
             stationarity=float(residual.max()),
-            score_error=2 * ROUNDOFF * (reach + float(np.abs(columns.origin) @ magnitude)),
-            norm2_error=norm2_error,
+            score_error=2 * ROUNDOFF * (reach + np.abs(columns.origin) @ magnitude),
+            norm2_error=float(norm2_error),
         )
 
     def times(self, beta: Array) -> Array:
@@ -115,9 +123,9 @@ class LinearSpace(Space):
 
     def margins(self, point: Point) -> Array:
         assert point.coef is not None
-        return self.data.margins(self.data.to_local(point.coef, point.intercept or 0.0))
+        return self.data.margins(self.data.theta_of(point))
 
-    def model(self, coef: Array, intercept: float) -> Model:
+    def model(self, coef: Array, intercept: Intercept) -> Model:
         return LinearModel(coef, intercept)
 
     def gram(self, index: Array | None) -> Array:
@@ -140,14 +148,19 @@ class LinearSpace(Space):
         return cp.sum_squares(X.T @ beta)  # thinner than the Gram matrix, and better conditioned
 
     def reduced(self, index: Array, mixtures: Array, y: Array, weights: Array) -> Space:
-        rows = self.data.rows
-        X = rows.take(index)
-        if len(mixtures):
-            means = total(
-                rows.map(lambda block, *parts: np.array([block.T @ p for p in parts]), *mixtures)
-            )
-            X = sp.vstack([X, sp.csr_array(means)], "csr") if rows.sparse else np.vstack([X, means])
+        rows, chosen = self.data.rows, np.zeros(self.data.n, dtype=bool)
+        chosen[index] = True
+        blocks, sums = zip(*rows.map(_choose_and_mix, chosen, mixtures.T), strict=True)
+        means = total(sums).T
+        X = (
+            sp.vstack([*blocks, sp.csr_array(means)], "csr")
+            if rows.sparse
+            else np.ascontiguousarray(np.vstack([*blocks, means]))
+        )
         return LinearSpace(self.data.part(X, y, weights))
+
+    def among(self, index: Array, data: Dataset) -> Space:
+        return LinearSpace(data.among(index))
 
     def contradiction(self, hint: Array) -> Array | None:
         from dualgap.problems.separation import overlap_witness
@@ -158,3 +171,12 @@ class LinearSpace(Space):
 def _term_sizes(block: Matrix, magnitude: Array, alpha: Array) -> tuple[Array, Array]:
     sizes = abs(block)
     return sizes @ magnitude, sizes.T @ np.abs(alpha)
+
+
+def _choose_and_mix(block: Matrix, chosen: Array, shares: Array) -> tuple[Matrix, Array]:
+    index, sums = np.flatnonzero(chosen), np.zeros((block.shape[1], shares.shape[1]))
+    for k in range(shares.shape[1]):
+        sums[:, k] = block.T @ shares[:, k]
+    return block.take(index, axis=0) if is_dense(block) and block.flags.c_contiguous else block[
+        index
+    ], sums

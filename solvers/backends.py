@@ -1,15 +1,12 @@
 """Calls a CVXPY solver quietly, within limits, and with settings that avoid its known traps."""
 
-import os
-import sys
-import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, NamedTuple
 
+from dualgap.problems.cvxpy_lock import exclusive
 from dualgap.solvers.run import Run
 
 
@@ -26,8 +23,8 @@ class Dialect:
 
 
 DIALECTS = {
-    # OSQP calls badly scaled problems unbounded at its default thresholds, and by default it
-    # times its own steps to adapt ρ, which makes runs differ.
+    # OSQP calls badly scaled problems unbounded at its default thresholds, and a fixed interval
+    # for adapting ρ keeps it from consulting the clock.
     "OSQP": Dialect(
         ("eps_abs", "eps_rel"), "max_iter", "time_limit", 1.0, 2000,
         {"eps_prim_inf": 1e-9, "eps_dual_inf": 1e-12, "polishing": True,
@@ -41,48 +38,23 @@ DIALECTS = {
     "SCS": Dialect(
         ("eps_abs", "eps_rel"), "max_iters", "time_limit_secs", 0.1, 2000, {"max_iters": 200_000}
     ),
-    "PIQP": Dialect(("eps_abs", "eps_duality_gap_abs", "eps_duality_gap_rel"), "max_iter", None, 1e-3),
-    "HIGHS": Dialect((), "qp_iteration_limit", "time_limit", settings={"qp_iteration_limit": 200_000}),
+    "PIQP": Dialect(
+        ("eps_abs", "eps_duality_gap_abs", "eps_duality_gap_rel"), "max_iter", None, 1e-3
+    ),
+    "HIGHS": Dialect(
+        (), "qp_iteration_limit", "time_limit", settings={"qp_iteration_limit": 200_000}
+    ),
+    # The integrality tolerance is multiplied by big M, so it must be tight.
+    "SCIP": Dialect((), "limits/totalnodes", "limits/time", settings={"numerics/feastol": 1e-8}),
 }  # fmt: skip
 # Clarabel stalls on nearly separable data with its default scaling and step length.
 _EXPONENTIAL = {"CLARABEL": {"equilibrate_enable": False, "max_step_fraction": 0.8}}
-_INTERRUPTED = {"OSQP": 10, "SCS": -5}  # these two catch Ctrl-C and return a status
-
-# CVXPY's ids are drawn without a lock, and concurrent OSQP solves lose the Ctrl-C handler.
-_lock = threading.RLock()
-
-
-def _new_lock() -> None:
-    global _lock
-    _lock = threading.RLock()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_new_lock)
-
-
-class _Muted:
-    """Standard output that drops what one thread writes."""
-
-    def __init__(self, stream: Any) -> None:
-        self._stream, self._thread = stream, threading.get_ident()
-
-    def write(self, text: str) -> int:
-        return len(text) if threading.get_ident() == self._thread else int(self._stream.write(text))
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._stream, name)
-
-
-@contextmanager
-def exclusive() -> Iterator[None]:
-    """Hold CVXPY for this thread. OSQP and SCS print even when told not to, so mute it too."""
-    with _lock:
-        stream, sys.stdout = sys.stdout, _Muted(sys.stdout)
-        try:
-            yield
-        finally:
-            sys.stdout = stream
+# These catch Ctrl-C and return a status.
+_INTERRUPTED: dict[str, Callable[[Any], bool]] = {
+    "OSQP": lambda raw: raw.info.status_val == 10,
+    "SCS": lambda raw: raw["info"]["status_val"] == -5,
+    "SCIP": lambda raw: raw["scip_status"] == "userinterrupt",
+}
 
 
 @cache
@@ -100,9 +72,9 @@ def takes(solver: str, cone: str) -> bool:
     cones = conic.SUPPORTED_CONSTRAINTS if conic else []
     if cone == "quadratic":
         return solver.upper() in defines.SOLVER_MAP_QP or cp.SOC in cones
-    if cone == "integer":
-        return conic is not None and conic.MIP_CAPABLE and cp.SOC in conic.MI_SUPPORTED_CONSTRAINTS
-    return {"exponential": cp.ExpCone, "second-order": cp.SOC}[cone] in cones
+    if cone == "integer":  # its lower bound is read from SCIP's own model
+        return solver == "scip"
+    return {"exponential": cp.ExpCone, "second-order": cp.SOC, "power": cp.PowCone3D}[cone] in cones
 
 
 def check_options(solver: str, options: dict[str, Any]) -> None:
@@ -125,6 +97,7 @@ class Outcome(NamedTuple):
     status: str
     filled: bool  # whether the variables hold a point
     objective: float | None  # only if the solver called it optimal
+    raw: Any = None  # what the solver itself returned
 
 
 def _call(problem: Any, name: str, settings: Any) -> Any:
@@ -132,11 +105,9 @@ def _call(problem: Any, name: str, settings: Any) -> Any:
     data, chain, inverse = problem.get_problem_data(name, solver_opts=settings())
     options = settings()
     raw = chain.solve_via_data(problem, data, False, False, options)
-    if name in _INTERRUPTED:
-        code = raw["info"]["status_val"] if name == "SCS" else raw.info.status_val
-        if code == _INTERRUPTED[name]:
-            raise KeyboardInterrupt
-    return chain.invert(raw, inverse)
+    if name in _INTERRUPTED and _INTERRUPTED[name](raw):
+        raise KeyboardInterrupt
+    return chain.invert(raw, inverse), raw
 
 
 def call(
@@ -175,7 +146,7 @@ def call(
             _call(problem, name, lambda: settings() | {dialect.iterations: 1})
             fit = 2 * run.seconds_left / (time.perf_counter() - began)
             chosen[dialect.iterations] = int(min(max(fit, 1), run.iterations_left, 250))
-        solution = _call(problem, name, settings)
+        solution, raw = _call(problem, name, settings)
     except (cp.SolverError, ValueError, ArithmeticError) as error:
         return Outcome(f"an error ({error})", False, None)
     run.advance(min(int(solution.attr.get("num_iters") or 0), run.iterations_left))
@@ -183,4 +154,4 @@ def call(
     if filled:
         problem.unpack(solution)
     objective = float(solution.opt_val) if solution.status == cp.OPTIMAL else None
-    return Outcome(f"'{solution.status}'", filled, objective)
+    return Outcome(f"'{solution.status}'", filled, objective, raw)

@@ -59,7 +59,7 @@ class Baseline:
                 if self.form == "primal" and not diverged:  # any α bounds the optimum
                     point = point._replace(alpha=latest.point.alpha)
                 if isinstance(problem, HingeProblem):
-                    point = problem.without_strays(judge(problem, point))
+                    point = problem.without_strays(judge(problem, point))._replace(prices=None)
                 run.offer(point)
                 next_check = int(1.5 * next_check)
             if diverged:
@@ -71,9 +71,11 @@ class Baseline:
 
 def forms(problem: Problem) -> tuple[str, ...]:
     """The forms that have a first-order method, the default first."""
+    if not problem.has_baselines:
+        return ()
     if not isinstance(problem, HingeProblem):
-        return ("primal",) if problem.differentiable else ()
-    dual = ("dual",) if problem.screenable else ()
+        return ("primal",)
+    dual = ("dual",) if problem.screenable and not problem.constraints else ()
     return dual if problem.hard or problem.default_form == "dual" else ("primal", *dual)
 
 
@@ -142,7 +144,18 @@ def _descend_primal(problem: Problem, method: Baseline, start: Point | None) -> 
 
     theta = np.zeros(data.d + 1)
     if start is not None and start.coef is not None:
-        theta = data.to_local(start.coef, start.intercept or 0.0)
+        theta = data.theta_of(start)
+    low, high = (problem.constraints and problem.constraints.box()) or (-np.inf, np.inf)
+
+    def moved(theta: Array, step: Array) -> Array:
+        """θ + step, projected onto any bounds in the coordinates that the steps are taken in."""
+        theta = theta + step
+        if problem.constraints:
+            change = np.clip(theta[:-1], low, high) - theta[:-1]
+            theta += np.append(change, -centre @ change)
+        return theta
+
+    theta = moved(theta, 0 * theta)
     margins, average = data.margins(theta), np.zeros(data.n)
     ahead, margins_ahead, momentum = theta, margins, 0
     random = np.random.default_rng(0)
@@ -156,10 +169,11 @@ def _descend_primal(problem: Problem, method: Baseline, start: Point | None) -> 
                 block, signs = data.rows.take(rows), y[rows]
                 slopes = problem.slopes(signs * (block @ theta[:-1] + theta[-1]), rows, width)
                 beta = signs * slopes * (data.n / len(rows) / mass)
-                theta = theta + step * direction(theta, block.T @ beta, beta.sum())
+                theta = moved(theta, step * direction(theta, block.T @ beta, beta.sum()))
         else:
             beta = y * problem.slopes(margins_ahead, slice(None), width) / mass
-            theta = ahead + step * direction(ahead, data.rows.transposed_times(beta), beta.sum())
+            pull = data.rows.transposed_times(beta)
+            theta = moved(ahead, step * direction(ahead, pull, beta.sum()))
         ahead = theta
         margins_ahead = margins = data.margins(theta)
         if method.name == "accelerated":

@@ -171,7 +171,7 @@ def minimise(
             if stale or decrement < 0.05 * before or age < price:
                 break
             stale = True
-        slow += decrement > 0.5 * before and decrement < 1e-9 * objective
+        slow += int(decrement > 0.5 * before and decrement < 1e-9 * objective)
         if slow > 1 or not decrement > enough * objective:
             return steps, False
 
@@ -202,5 +202,5 @@ def minimise(
         for j in range(width):
             theta[j] += length * step[j]
         age = 1 if stale else age + 1
-        stale = decrement > 0.1 * objective and age >= price / 2
+        stale = bool(decrement > 0.1 * objective and age >= price / 2)
     return most_steps, False

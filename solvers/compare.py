@@ -10,6 +10,7 @@ import numpy as np
 from dualgap.problems.arrays import Array
 from dualgap.problems.base import Problem
 from dualgap.problems.certificate import Point
+from dualgap.problems.soft_margin import SoftMarginSVM
 from dualgap.problems.threads import using_threads
 from dualgap.solvers import baselines, native, tables
 from dualgap.solvers.certify import verdict_on
@@ -21,6 +22,7 @@ from dualgap.solvers.solve import default_backend, require_problem, solve_quietl
 
 Route = str | Mapping[str, Any] | Callable[[Problem], Any]
 
+_RELAXATION = "hinge"  # shown beside a problem that is not convex
 _CONFIRMS = 1e-2  # a baseline this close to the optimum confirms it
 _CLAIM_TOLERANCE = 1e-3  # between a solver's own objective and the recomputed one
 
@@ -48,9 +50,14 @@ class Comparison:
     margins: dict[str, Array]  # y f(x) on the training rows, by route
     skipped: dict[str, str]  # the reason, by route
     rows: list[Row]
-    reference: str | None
+    reference: str
     agree: bool
     notes: list[str]
+
+    @property
+    def disagree(self) -> bool:
+        """Whether some route is at fault, as opposed to there being too few to compare."""
+        return any(row.verdict == "DISAGREES" for row in self.rows)
 
     def to_frame(self) -> Any:
         import pandas as pd
@@ -75,7 +82,8 @@ class Comparison:
             for row in self.rows
         ]  # fmt: skip
         notes = [f"{name}: skipped, {reason}" for name, reason in self.skipped.items()]
-        notes += [*self.notes, "The routes agree." if self.agree else "The routes DO NOT agree."]
+        ending = "The routes DO NOT agree." if self.disagree else "Nothing was cross-checked."
+        notes += [*self.notes, "The routes agree." if self.agree else ending]
         return repr(self.problem), cells, header, notes
 
     def __repr__(self) -> str:
@@ -106,7 +114,11 @@ def _default_routes(problem: Problem) -> tuple[dict[str, Route], dict[str, str]]
     side = min(rows.n, rows.d) if explicit else rows.n
 
     def affordable(n: int) -> bool:  # an interior-point solve in some seconds
-        return n <= 40_000 and n * min(side, n) ** 2 <= 1e9 and rows.entries * n / rows.n <= 1e6
+        return (
+            n * problem.data.y.ndim**3 <= 40_000
+            and n * min(side, n) ** 2 <= 1e9
+            and rows.entries * n / rows.n <= 1e6
+        )
 
     solver, size = default_backend(problem), screened_size(problem)
     # A loose answer would leave the program itself unchecked, so OSQP gets only what it can finish.
@@ -123,11 +135,26 @@ def _default_routes(problem: Problem) -> tuple[dict[str, Route], dict[str, str]]
             skipped[name] = f"as {rows.n:,} rows x {rows.d:,} columns would take CVXPY minutes."
     if native.serves(problem):
         routes["native"] = "native"
+    else:
+        routes[_RELAXATION] = _hinge_solution
     if baselines.iteration_cost(problem) > 5e7:
         skipped["gd"] = "as each of its thousands of steps is a pass over too much data."
     elif baselines.forms(problem):
         routes["gd"] = "gd"
+    elif problem.constraints:
+        skipped["gd"] = "as projecting onto these constraints is not simple."
     return routes, skipped
+
+
+def _hinge_solution(problem: Problem) -> Point:
+    data = problem.data
+    hinge = SoftMarginSVM(
+        data.X, data.y, problem.C, sample_weight=data.weights, fit_intercept=data.fit_intercept,
+        norm="unsquared",
+    )  # fmt: skip
+    solution = solve_quietly(hinge, tol=1e-9)
+    lift = 1 + 1e-7  # so that rows on the margin, to within the gap, count as meeting it
+    return Point(lift * np.asarray(solution.coef), lift * solution.intercept, solution.alpha)
 
 
 def _by_name(solvers: Sequence[Route] | Mapping[str, Route]) -> dict[str, Route]:
@@ -157,7 +184,7 @@ def _follow(problem: Problem, name: str, route: Route) -> Solution:
     if isinstance(answer, Solution):
         run.reported, answer = answer.objective, (answer.coef, answer.intercept, answer.alpha)
     run.enter(name)
-    run.best, run.trouble = verdict_on(problem, *Point(*answer)), f"{name} returned"
+    run.best, run.trouble = verdict_on(problem, *Point(*answer)[:3]), f"{name} returned"
     return conclude(run)
 
 
@@ -168,6 +195,8 @@ def _cross_check(
         raise ValueError("There are no routes to compare. Name some, or leave `solvers` out.")
     data, space = problem.data, problem.space
     main = {name: s for name, s in solutions.items() if s.history is None}
+    if not native.serves(problem):
+        main.pop(_RELAXATION, None)
     reference = min(main or solutions, key=lambda name: solutions[name].certificate.bound)
     best = solutions[reference]
     margins = {name: data.y * s.model.decide(data.X) for name, s in solutions.items()}
@@ -183,12 +212,15 @@ def _cross_check(
             move = solution.model.expansion(data.n) - best.model.expansion(data.n)
             distance = math.sqrt(max(float(move @ space.times(move)), 0))
         if name in main:
-            fault = _fault(problem, solution, best, distance, margins[name], margins[reference])
+            fault = _fault(problem, solution, best, distance)
             faults += [f"{name}: {fault}."] * bool(fault)
             verdict = "DISAGREES" if fault else "reference" if name == reference else "agrees"
         else:
             excess = (proof.primal - best.certificate.dual) / scale
             verdict = "confirms" if excess <= _CONFIRMS else f"not converged ({excess:.0e} above)"
+            verdict = (
+                f"convex stand-in, {excess:.1%} above" if solution.history is None else verdict
+            )
         difference = float(np.abs(margins[name] - margins[reference]).max())
         rows.append(Row(
             name, solution.status, proof.primal, proof.gap, solution.unpolished_gap,
@@ -202,14 +234,7 @@ def _cross_check(
     return Comparison(problem, solutions, margins, skipped, rows, reference, not faults, notes)
 
 
-def _fault(
-    problem: Problem,
-    solution: Solution,
-    best: Solution,
-    distance: float,
-    margins: Array,
-    best_margins: Array,
-) -> str | None:
+def _fault(problem: Problem, solution: Solution, best: Solution, distance: float) -> str | None:
     proof, separated = solution.certificate, best.status == Status.SEPARATED
     if solution.status != (Status.SEPARATED if separated else Status.OPTIMAL):
         return f"its status is {solution.status}, with a gap of {proof.gap:.1e}"
@@ -218,7 +243,11 @@ def _fault(
     if abs(proof.primal - best.objective) > sum(slack):
         return "its objective differs by more than the gaps allow"
     # The penalty is 1-strongly convex, so a gap of g puts w within √(2g) of the optimum.
-    if problem.strongly_convex and distance > 2 * sum(math.sqrt(2 * part) for part in slack):
+    if (
+        problem.penalised
+        and problem.strongly_convex
+        and distance > 2 * sum(math.sqrt(2 * part) for part in slack)
+    ):
         return "its w differs by more than the gaps allow"
     claimed = solution.reported_objective
     if claimed is not None and abs(claimed - proof.primal) > _CLAIM_TOLERANCE * scale + 1e-7:

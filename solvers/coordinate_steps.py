@@ -30,7 +30,7 @@ def _prefetch(typing_context: Any, address: Any) -> Any:
     return types.void(types.uintp), generate
 
 
-def _fetch_row(X: Packed, i: int) -> None:
+def fetch_row(X: Packed, i: int) -> None:
     """Start loading a sparse row, as rows in random order defeat the processor's own guesses."""
     values, columns, starts = X
     for k in range(starts[i], min(starts[i + 1], starts[i] + np.uint32(128)), 16):
@@ -39,14 +39,19 @@ def _fetch_row(X: Packed, i: int) -> None:
         _prefetch(columns.ctypes.data + columns.itemsize * k)
 
 
-implements(_fetch_row)(
-    lambda X, i: (lambda X, i: None) if isinstance(X, types.Array) else _fetch_row
-)
+implements(fetch_row)(lambda X, i: (lambda X, i: None) if isinstance(X, types.Array) else fetch_row)
 
 
 @compiled
 def hinge_sweep(
-    X: Packed, order: Array, rows: Rowwise, theta: Array, rho: float, echo: float, reach: float
+    X: Packed,
+    order: Array,
+    rows: Rowwise,
+    theta: Array,
+    rho: float,
+    echo: float,
+    give: Array,
+    reach: float,
 ) -> float:
     """Maximise in each α in turn, and return the gap as it was met along the way.
 
@@ -55,13 +60,13 @@ def hinge_sweep(
     y, cost, norms, alpha, excess = rows
     gap = 0.0
     for position, i in enumerate(order):
-        _fetch_row(X, order[min(position + 1, len(order) - 1)])
-        shortfall = 1 - y[i] * (row_dot(X, i, theta) + theta[-1])
+        fetch_row(X, order[min(position + 1, len(order) - 1)])
+        shortfall = 1 - y[i] * (row_dot(X, i, theta) + theta[-1]) - give[i] * alpha[i]
         room = min(cost[i] - alpha[i], reach) if shortfall > 0 else alpha[i]
-        gap += room * abs(shortfall)
+        gap += min(room, abs(shortfall) / (2 * give[i] + 1e-300)) * abs(shortfall)
         excess[i] = abs(shortfall) if room > 0 else -abs(shortfall)
         if room > 0:
-            moved = min(max(alpha[i] + shortfall / (norms[i] + rho), 0.0), cost[i])
+            moved = min(max(alpha[i] + shortfall / (norms[i] + rho + give[i]), 0.0), cost[i])
             row_add(X, i, echo * y[i] * (moved - alpha[i]), theta)
             theta[-1] += echo * rho * y[i] * (moved - alpha[i])
             alpha[i] = moved
@@ -70,13 +75,13 @@ def hinge_sweep(
 
 @compiled
 def logistic_sweep(
-    X: Packed, order: Array, rows: Rowwise, theta: Array, rho: float, echo: float, reach: float
+    X: Packed, order: Array, rows: Rowwise, theta: Array, rho: float, echo: float
 ) -> float:
     """The same for α = c σ(t), where t solves t + m + ‖x‖²(c σ(t) − α) = 0."""
     y, cost, norms, alpha, logits = rows
     gap = 0.0
     for position, i in enumerate(order):
-        _fetch_row(X, order[min(position + 1, len(order) - 1)])
+        fetch_row(X, order[min(position + 1, len(order) - 1)])
         margin, curve = y[i] * (row_dot(X, i, theta) + theta[-1]), norms[i] + rho
         t, moved = logits[i], alpha[i]
         gap += 0.5 * moved * (1 - moved / cost[i]) * (t + margin) ** 2

@@ -8,9 +8,12 @@ import numpy as np
 
 from dualgap.problems.base import Problem
 from dualgap.problems.certificate import Point, judge
+from dualgap.problems.cvxpy_lock import exclusive
 from dualgap.problems.hinge import HingeProblem
 from dualgap.problems.space import LinearSpace
 from dualgap.solvers import backends, native
+from dualgap.solvers.finishing import finish, tidied
+from dualgap.solvers.linear_svm import estimate
 from dualgap.solvers.run import Run
 from dualgap.solvers.screening import screened
 
@@ -37,7 +40,7 @@ class CvxpyRoute:
     def _whole(self, problem: Problem, run: Run) -> None:
         run.enter(f"cvxpy:{self.solver}")
         centred, centre = _centred(problem)
-        with backends.exclusive():
+        with exclusive():
             program = centred.program(self.form)
             outcome = backends.call(
                 program.problem, self.solver, problem.cone, run, self.polish, self.options
@@ -48,17 +51,17 @@ class CvxpyRoute:
         if point is None or not all(np.isfinite(part).all() for part in point if part is not None):
             return
         if point.coef is not None and point.intercept is not None:
-            point = point._replace(intercept=point.intercept - float(np.sum(centre * point.coef)))
-        verdict = run.offer(native.tidied(problem, point))
+            point = point._replace(intercept=point.intercept - np.dot(centre, point.coef))
+        verdict = run.offer(tidied(problem, point))
         run.unpolished_gap = verdict.certificate.gap
-        if self.polish and not run.spent:
-            native.polish(problem, run, verdict)
+        if self.polish and not run.spent and native.serves(problem):
+            finish(problem, run, verdict)
 
     def _screened(self, problem: HingeProblem, run: Run, start: Point | None, size: int) -> None:
         run.enter("screen")
         with run.within(problem, 1e-3) as rough:
             rough.route = []
-            start = native.rough(problem, rough, start)
+            start = _rough(problem, rough, start)
 
         def inner(small: HingeProblem, guess: Point) -> tuple[Point, bool]:
             with run.within(small, run.tol / 4) as part:
@@ -69,9 +72,17 @@ class CvxpyRoute:
             return small.point_of(part.best), part.best.certificate.proves(1e-2)
 
         point, _ = screened(problem, run, start, size, inner, run.tol)
-        run.offer(point._replace(intercept=None))
+        run.offer(problem.with_best_intercept(point))
         if run.spent and not run.certified:
-            run.offer(start._replace(intercept=None))
+            run.offer(problem.with_best_intercept(start))
+
+
+def _rough(problem: HingeProblem, run: Run, start: Point | None) -> Point:
+    """A complete point within `run.tol`, from which to screen."""
+    if problem.space.explicit and problem.data.d <= 1000:
+        return estimate(problem, run, start, run.tol)[0]
+    native.solve(problem, run, start, 1024)
+    return run.best_point() or problem.origin()
 
 
 def screened_size(problem: Problem) -> int | None:
@@ -101,10 +112,10 @@ def _refuse_if_too_large(problem: Problem, size: int | None) -> None:
 def _centred(problem: Problem) -> tuple[Problem, Any]:
     """The same problem about the columns' mean, where solvers fail far less, and that mean."""
     data = problem.data
-    if not (problem.space.explicit and data.fit_intercept):
-        return problem, 0.0
-    X, centre = data.rows.take(np.arange(data.n)), data.columns.origin
+    if not (problem.space.explicit and data.fit_intercept) or problem.constraints:
+        return problem, np.zeros(data.d)
+    X, centre = data.rows.in_memory(), data.columns.origin
     if not data.rows.sparse:
-        mean = X.mean(axis=0)
+        mean = X.mean(axis=0, dtype=np.float64)
         X, centre = X - mean, centre + mean
     return problem.on(LinearSpace(replace(data, X=X))), centre

@@ -4,12 +4,19 @@ With u = centre + σs(1 − y f) and α = clip(u, 0, c), the gradient in θ = (w
 and the Hessian is I + σ Σ s zzᵀ over the free rows, those with 0 < u < c.
 """
 
+from typing import Any
+
 import numpy as np
 
 from dualgap.problems.arrays import Array
 from dualgap.problems.compiled_rows import Packed, row_add, row_dot, row_outer
 from dualgap.problems.jit import compiled
 from dualgap.solvers.lapack import add_gram, cholesky, substitute
+
+Rowwise = tuple[Array, Array, Array]  # y, pace and α, for every row
+Near = tuple[Array, Array, Array, Array, Array]  # the rows in play, and their u, σ·pace, c and α
+# The free rows' Gram matrix, a mask of them, the factor, a buffer for BLAS, and two of row numbers.
+Hessian = tuple[Array, Array, Array, Array, Array, Array]
 
 
 @compiled
@@ -82,7 +89,7 @@ def _shift_gram(
 
 
 @compiled
-def _factorise(gram: Array, sigma: float, intercept: bool, floor: float, factor: Array) -> bool:
+def _factorise(gram: Array, sigma: float, intercept: Any, floor: float, factor: Array) -> bool:
     """Cholesky's factor of the Hessian. Says whether it is accurate."""
     last = len(gram) - 1
     for i in range(last + 1):
@@ -108,125 +115,134 @@ def _rotate_in(line: Array, factor: Array) -> None:
 
 
 @compiled
+def synchronise(
+    X: Packed, rows: Rowwise, near: Near, pull: Array, hessian: Hessian, afresh: np.bool_
+) -> tuple[int, int]:
+    """Bring α, pull = Zᵀα and the Gram matrix into line with u. Returns the changed and free rows."""
+    y, pace, alpha_all = rows
+    active, u, _, cost, alpha = near
+    gram, counted, _, buffer, entering, leaving = hessian
+    entered = left = free = 0
+    for k in range(len(active)):
+        i, clipped = active[k], min(max(u[k], 0.0), cost[k])
+        if clipped != alpha[k]:
+            row_add(X, i, y[i] * (clipped - alpha[k]), pull)
+            pull[-1] += y[i] * (clipped - alpha[k])
+            alpha_all[i] = alpha[k] = clipped
+        is_free = (u[k] > 0) & (u[k] < cost[k])
+        free += is_free
+        if is_free != counted[i]:
+            counted[i] = is_free
+            entering[entered], leaving[left] = i, i
+            entered, left = entered + is_free, left + (not is_free)
+    changed = entered + left
+    if afresh or changed > free:  # rid of the updates' rounding, or cheaper than they are
+        entered = left = 0
+        for j in range(len(gram)):
+            for other in range(j + 1):
+                gram[j, other] = 0.0
+        for i in active:
+            entering[entered] = i
+            entered += counted[i]
+    _shift_gram(X, entering, entered, pace, 1.0, gram, buffer)
+    _shift_gram(X, leaving, left, pace, -1.0, gram, buffer)
+    return changed, free
+
+
+@compiled
+def advance(
+    X: Packed, y: Array, near: Near, theta: Array, step: Array, slope: float, longest: float
+) -> None:
+    """Move θ and u to the best point along a step, on which the objective starts at `slope`."""
+    active, u, rate, cost, alpha = near
+    change, curve = np.empty(len(active)), 0.0
+    for k in range(len(active)):
+        change[k] = y[active[k]] * (row_dot(X, active[k], step) + step[-1])
+    for j in range(len(step) - 1):
+        curve += step[j] * step[j]
+    length = (
+        min(line_search(u, rate, cost, alpha, change, slope, curve), longest) if slope < 0 else 1.0
+    )
+    for j in range(len(step)):
+        theta[j] += length * step[j]
+    for k in range(len(active)):
+        u[k] -= length * rate[k] * change[k]
+
+
+@compiled
 def minimise(
-    X: Packed,
-    rows: tuple[Array, Array, Array],
-    active: Array,
-    u: Array,
-    alpha_all: Array,
-    theta: Array,
-    pull: Array,
-    hessian: tuple[Array, Array, Array, Array],
-    sigma: float,
-    intercept: bool,
-    enough: float,
-    most_steps: int,
-) -> tuple[int, bool]:
-    """Move θ, u and the active rows' α, keeping pull = Zᵀα. Returns the steps, and if it is done.
+    X: Packed, rows: Rowwise, near: Near, theta: Array, pull: Array, hessian: Hessian,
+    sigma: float, intercept: bool, floor: float, enough: float, most_steps: int,
+) -> tuple[int, bool]:  # fmt: skip
+    """Newton steps, until the decrement is under `enough` or the free set has settled.
 
-    It is done when the Newton decrement is under `enough`, or the free set has settled.
+    Returns the steps taken, and whether it got there.
     """
-    y, weights, cost_all = rows
-    gram, counted, factor, buffer = hessian  # `counted` marks the rows that are in `gram`
-    size, last = len(active), len(theta) - 1
-    rate, cost, alpha, change = np.empty(size), np.empty(size), np.empty(size), np.empty(size)
-    entering, leaving = np.empty(size, np.int64), np.empty(size, np.int64)
-    step, floor = np.empty(last + 1), np.inf
-    for k in range(size):
-        i = active[k]
-        rate[k], cost[k], alpha[k] = sigma * weights[i], cost_all[i], alpha_all[i]
-        floor = min(floor, weights[i])
-
-    calm = 0
+    # Flags are passed as np.bool_, as Numba would compile a copy for each literal.
+    y, pace, _ = rows
+    gram, _, factor, _, free_rows, _ = hessian
+    last, calm = len(theta) - 1, 0
+    step = np.empty(last + 1)
     for steps in range(most_steps + 1):
-        entered = left = free = 0
-        for k in range(size):
-            i, clipped = active[k], min(max(u[k], 0.0), cost[k])
-            if clipped != alpha[k]:
-                row_add(X, i, y[i] * (clipped - alpha[k]), pull)
-                pull[last] += y[i] * (clipped - alpha[k])
-                alpha_all[i] = alpha[k] = clipped
-            is_free = (u[k] > 0) & (u[k] < cost[k])
-            free += is_free
-            if is_free != counted[i]:
-                counted[i] = is_free
-                entering[entered], leaving[left] = i, i
-                entered, left = entered + is_free, left + (not is_free)
-        calm = calm + 1 if steps and not entered + left else 0
+        changed, free = synchronise(X, rows, near, pull, hessian, np.bool_(False))
+        calm = calm + 1 if steps and not changed else 0
         if calm >= (1 if enough else 3):
             return steps, True
         if steps == most_steps:
             break
-
-        if not calm:
-            lift = 0.0 if free and intercept else floor  # curvature for b, if no row gives any
-            for afresh in (entered + left > free, True):
-                if afresh:  # cheaper than the update, or rid of its rounding
-                    entered = left = 0
-                    for j in range(last + 1):
-                        for other in range(j + 1):
-                            gram[j, other] = 0.0
-                    for k in range(size):
-                        entering[entered] = active[k]
-                        entered += counted[active[k]]
-                _shift_gram(X, entering, entered, weights, 1.0, gram, buffer)
-                _shift_gram(X, leaving, left, weights, -1.0, gram, buffer)
-                if _factorise(gram, sigma, intercept, lift, factor):
-                    break
-            else:
-                _factorise(gram, 0.0, False, 0.0, factor)
+        lift = 0.0 if free and intercept else floor  # curvature for b, if no row gives any
+        if not calm and not _factorise(gram, sigma, intercept, lift, factor):
+            synchronise(X, rows, near, pull, hessian, np.bool_(True))
+            if not _factorise(gram, sigma, intercept, lift, factor):
+                _factorise(gram, 0.0, np.bool_(False), 0.0, factor)
                 factor[last, last] = np.sqrt(sigma * lift)
-                for k in range(entered):
-                    root = np.sqrt(sigma * weights[entering[k]])
+                for i in free_rows[:free]:
                     for j in range(last):
                         step[j] = 0.0
-                    row_add(X, entering[k], root, step)
-                    step[last] = root * intercept
+                    row_add(X, i, np.sqrt(sigma * pace[i]), step)
+                    step[last] = np.sqrt(sigma * pace[i]) * intercept
                     _rotate_in(step, factor)
+
         for j in range(last):
             step[j] = pull[j] - theta[j]
         step[last] = pull[last] if intercept else 0.0
         substitute(factor, step)
-        slope, curve = -pull[last] * step[last], 0.0
+        slope = -pull[last] * step[last]
         for j in range(last):
             slope += (theta[j] - pull[j]) * step[j]
-            curve += step[j] * step[j]
         if not -slope > (enough if steps else 0.0):
             return steps, True
-
-        for k in range(size):
-            change[k] = y[active[k]] * (row_dot(X, active[k], step) + step[last])
-        length = line_search(u, rate, cost, alpha, change, slope, curve)
-        for j in range(last + 1):
-            theta[j] += length * step[j]
-        for k in range(size):
-            u[k] -= length * rate[k] * change[k]
+        advance(X, y, near, theta, step, slope, np.inf)
     return most_steps, False
 
 
 @compiled
-def choose_active(
-    weights: Array,
-    cost: Array,
-    centre: Array,
-    alpha: Array,
-    counted: Array,
-    margins: Array,
-    moved: Array,
-    sigma: float,
-    slack: float,
-) -> tuple[Array, Array]:
-    """The rows that could be free if margins moved as they last did and by `slack`, and their u."""
-    active, u = np.empty(len(cost), np.int64), np.empty(len(cost))
-    size = 0
+def choose_near(
+    pace: Array, cost: Array, centre: Array, alpha: Array, counted: Array,
+    margins: Array, moved: Array, sigma: float, slack: float,
+) -> Near:  # fmt: skip
+    """The rows that could be free if margins moved as they last did, and by `slack` more."""
+    active, size = np.empty(len(cost), np.int64), 0
     for i in range(len(cost)):
-        rate = sigma * weights[i]
-        here, reach = centre[i] + rate * (1 - margins[i]), rate * (moved[i] + slack)
-        out = (here < -reach) & (alpha[i] == 0)
-        deep = (here > cost[i] + reach) & (alpha[i] == cost[i])
-        active[size], u[size] = i, here
-        size += (counted[i] | ~(out | deep)) & (rate > 0)
-    return active[:size], u[:size]
+        u, reach = (
+            centre[i] + sigma * pace[i] * (1 - margins[i]),
+            sigma * pace[i] * (moved[i] + slack),
+        )
+        out = (u < -reach) & (alpha[i] == 0)
+        deep = (u > cost[i] + reach) & (alpha[i] == cost[i])
+        active[size] = i
+        size += (counted[i] | ~(out | deep)) & (pace[i] > 0)
+    own_u, rate, own_cost, own_alpha = (
+        np.empty(size),
+        np.empty(size),
+        np.empty(size),
+        np.empty(size),
+    )
+    for k in range(size):
+        i = active[k]
+        rate[k], own_cost[k], own_alpha[k] = sigma * pace[i], cost[i], alpha[i]
+        own_u[k] = centre[i] + rate[k] * (1 - margins[i])
+    return active[:size], own_u, rate, own_cost, own_alpha
 
 
 @compiled

@@ -22,19 +22,21 @@ def estimate(
     from dualgap.solvers.lagrangian import Hint, lagrangian, typical_multiplier
 
     data, hint = problem.data, None
+    sample_size = min(data.n / 10, data.rows.most_gathered)
     if start is None and data.n >= max(150 * data.d, 4000):
-        index, weights = stratified(data, data.n / 10, leverage(data, 1 / problem.cost.sum()))
+        index, weights = stratified(data, sample_size, leverage(data, 1 / problem.cost.sum()))
         rows = data.part(data.rows.take_compactly(index), data.y[index], weights)
         sample = problem.on(LinearSpace(rows))
-        (coef, intercept, alpha), solved = estimate(sample, run, None, _SAMPLE_TOL)
+        (coef, intercept, alpha, *_), solved = estimate(sample, run, None, _SAMPLE_TOL)
         assert coef is not None and intercept is not None and alpha is not None
         if not solved and problem.hard:  # rows that overlap in a sample overlap in the whole
             problem.refuse_if_infeasible(np.bincount(index, alpha, data.n))
         start = Point(coef, intercept - float(data.columns.origin @ coef))
-        hint = Hint(typical_multiplier(sample, alpha), math.sqrt(data.n * data.d))
+        hint = Hint(typical_multiplier(sample, alpha), data.n * math.sqrt(data.d / sample_size) / 3)
         del rows, sample
 
-    size = int(7 * math.sqrt(data.n * data.d))
+    # A sample of m rows misplaces about n√(d/m) of them.
+    size = int(2.2 * data.n * math.sqrt(data.d / sample_size))
     copied = 8 * data.rows.entries * size / data.n
     in_place = data.rows.resident() is not None
     if (
@@ -59,9 +61,11 @@ def _copy_allowance(problem: HingeProblem) -> float:
 
 
 def linear_svm(problem: HingeProblem, run: Run, start: Point | None) -> None:
-    for tol in (run.tol, run.tol / 100):
+    # A constrained hard margin must be met almost exactly, as rescaling could break a constraint.
+    first = min(run.tol, 1e-9) if problem.hard and problem.constraints else run.tol
+    for tol in (first, first / 100):
         point, _ = estimate(problem, run, start, min(tol, 5e-5))
-        run.offer(point._replace(intercept=None))
+        run.offer(problem.with_best_intercept(point))
         if run.finished:
             return
         run.check_feasibility()

@@ -12,7 +12,8 @@ from dualgap.problems.data import Dataset
 from dualgap.problems.factor import MOST_COLUMNS, Factor
 from dualgap.problems.logistic import Logistic
 from dualgap.problems.space import LinearSpace
-from dualgap.solvers.newton import Descent, begin
+from dualgap.solvers.descent import Descent
+from dualgap.solvers.newton import begin
 from dualgap.solvers.run import Run
 
 

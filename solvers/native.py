@@ -6,17 +6,23 @@ from functools import partial, singledispatch
 import numpy as np
 
 from dualgap.problems.base import InfeasibleError, Problem
-from dualgap.problems.certificate import Point, Verdict, judge
+from dualgap.problems.certificate import Point
 from dualgap.problems.factor import MOST_COLUMNS
 from dualgap.problems.hinge import HingeProblem
 from dualgap.problems.kernel_space import KernelSpace
+from dualgap.problems.least_squares import LeastSquares
 from dualgap.problems.logistic import Logistic
+from dualgap.problems.multinomial import Multinomial
 from dualgap.problems.space import LinearSpace
+from dualgap.problems.squared_hinge import SquaredHingeSVM
+from dualgap.problems.unsquared import UnsquaredSVM
 from dualgap.solvers import costs
 from dualgap.solvers import polish as gram_polish
 from dualgap.solvers.linear_svm import estimate, linear_svm
-from dualgap.solvers.maximum_likelihood import least_norm, maximum_likelihood
+from dualgap.solvers.maximum_likelihood import maximum_likelihood
+from dualgap.solvers.multinomial import multinomial
 from dualgap.solvers.newton import first_in_cache, newton
+from dualgap.solvers.reductions import least_squares, through_squared_norm
 from dualgap.solvers.row_space import by_cholesky, by_qr, in_row_space
 from dualgap.solvers.run import Method, Run
 
@@ -29,7 +35,12 @@ def methods(problem: Problem, memory_mb: float) -> list[Method]:
 
 
 def serves(problem: Problem) -> bool:
-    return problem.cone in ("quadratic", "exponential")
+    return problem.cone != "integer"
+
+
+def has_low_rank(problem: Problem) -> bool:
+    space, data = problem.space, problem.data
+    return isinstance(space, KernelSpace) and space.kernel.rank(data.d) <= min(data.n / 4, 300)
 
 
 def _second_order(problem: Problem, method: Method) -> list[Method]:
@@ -57,6 +68,8 @@ def _sweeps_worth_trying(problem: Problem, factorisations: int) -> float:
 @methods.register
 def _(problem: Logistic, memory_mb: float) -> list[Method]:
     data = problem.data
+    if problem.constraints or (problem.penalised and not data.rows.local):
+        return [newton]
     if not problem.penalised:
         return [first_in_cache(maximum_likelihood)]
     sweeps = _sweeps_worth_trying(problem, 8)
@@ -78,18 +91,52 @@ def _(problem: HingeProblem, memory_mb: float) -> list[Method]:
 
         assert isinstance(problem.space, KernelSpace)
         first = partial(smo, memory_mb=memory_mb)
-        if problem.space.kernel.rank(problem.data.d) <= min(problem.data.n / 4, 300):
+        if has_low_rank(problem):
             return [_check_feasibility, _on_low_rank_factor, _polish_best, first]
         patient = [partial(first, patience=30)] * (problem.data.n > gram_polish.MOST_ROWS)
         early = [_check_feasibility] * problem.space.kernel.strictly_positive
         return [*early, first, _polish_best, _on_low_rank_factor, _polish_best, *patient]
-    second_order = _second_order(problem, linear_svm)
-    sweeps = _sweeps_worth_trying(problem, 40)
-    if sweeps < 100:
+    return _linear_hinge(problem, linear_svm, 40)
+
+
+def _linear_hinge(problem: HingeProblem, method: Method, factorisations: int) -> list[Method]:
+    if problem.constraints or not problem.data.rows.local:
+        return [method]
+    second_order = _second_order(problem, method)
+    sweeps = _sweeps_worth_trying(problem, factorisations)
+    if sweeps < 2.5 * factorisations:
         return second_order
     from dualgap.solvers.coordinate import hinge_coordinates
 
-    return [partial(hinge_coordinates, patience=sweeps / 2), *second_order, _polish_best]
+    last = [_polish_best] * problem.screenable
+    return [partial(hinge_coordinates, patience=sweeps / 2), *second_order, *last]
+
+
+@methods.register
+def _(problem: SquaredHingeSVM, memory_mb: float) -> list[Method]:
+    from dualgap.solvers.lagrangian import squared_hinge
+
+    return _linear_hinge(problem, squared_hinge, 12)
+
+
+@methods.register
+def _(problem: UnsquaredSVM, memory_mb: float) -> list[Method]:
+    return [through_squared_norm(partial(solve, memory_mb=memory_mb))]
+
+
+@methods.register
+def _(problem: LeastSquares, memory_mb: float) -> list[Method]:
+    return [least_squares]
+
+
+@methods.register
+def _(problem: Multinomial, memory_mb: float) -> list[Method]:
+    data = problem.data
+    if not (problem.penalised and data.rows.sparse and problem.classes * data.d > 3000):
+        return [multinomial]
+    from dualgap.solvers.coordinate import multinomial_coordinates
+
+    return [partial(multinomial_coordinates, patience=80), multinomial]
 
 
 def _on_low_rank_factor(problem: HingeProblem, run: Run, start: Point | None) -> None:
@@ -121,59 +168,3 @@ def solve(problem: Problem, run: Run, start: Point | None, memory_mb: float) -> 
         run.check_feasibility()
         promising = run.best is not None and run.best.certificate.gap < 0.5
         start = run.best_point() if promising else None
-
-
-# What the CVXPY route borrows.
-
-
-def rough(problem: HingeProblem, run: Run, start: Point | None) -> Point:
-    """A complete point within `run.tol`, from which to screen."""
-    if problem.space.explicit and problem.data.d <= MOST_COLUMNS:
-        return estimate(problem, run, start, run.tol)[0]
-    solve(problem, run, start, 1024)
-    return run.best_point() or problem.point_of(judge(problem, problem.origin()))
-
-
-@singledispatch
-def tidied(problem: Problem, point: Point) -> Point:
-    """An outside solver's point, with the choices that the optimum leaves open made our way."""
-    return point
-
-
-@tidied.register
-def _(problem: HingeProblem, point: Point) -> Point:
-    return problem.without_strays(judge(problem, point._replace(intercept=None)))._replace(
-        intercept=None
-    )
-
-
-@tidied.register
-def _(problem: Logistic, point: Point) -> Point:
-    if problem.penalised or point.coef is None:
-        return point
-    data = problem.data
-    theta = least_norm(data, data.to_local(point.coef, point.intercept or 0.0))
-    return Point(*data.from_local(theta))
-
-
-@singledispatch
-def polish(problem: Problem, run: Run, verdict: Verdict) -> None:
-    """Finish an outside solver's answer, if it needs that."""
-
-
-@polish.register
-def _(problem: HingeProblem, run: Run, verdict: Verdict) -> None:
-    if not run.certified:
-        gram_polish.polish(problem, run, verdict)
-    if not run.certified and problem.space.explicit and problem.data.d <= 1000:
-        # The Gram matrix squares the condition number, so badly scaled columns need the primal.
-        with run.as_step("polish"):
-            linear_svm(problem, run, run.best_point())
-
-
-@polish.register
-def _(problem: Logistic, run: Run, verdict: Verdict) -> None:
-    if not (run.certified and problem.penalised):
-        with run.as_step("polish"):
-            method = newton if problem.penalised else maximum_likelihood
-            method(problem, run, problem.point_of(verdict))

@@ -2,6 +2,7 @@
 
 import math
 import time
+from typing import Any
 
 import numpy as np
 
@@ -11,34 +12,41 @@ from dualgap.problems.certificate import Verdict
 from dualgap.problems.data import Dataset
 from dualgap.solvers.baselines import NAMES as BASELINES
 from dualgap.solvers.run import Run
-from dualgap.solvers.solution import Solution, Status
+from dualgap.solvers.solution import Solution, Status, Training
 
 
 def conclude(run: Run) -> Solution:
     problem, data = run.problem, run.problem.data
     verdict = run.best or run.offer(problem.origin())
     status, message = _status(run, verdict)
-    model = problem.space.model(verdict.coef, verdict.intercept)
+    members: dict[str, Any] = {
+        "coef": verdict.coef if problem.space.explicit else None,
+        "alpha": verdict.alpha,
+        **problem.details(verdict),
+    }
+    if problem.constraints and verdict.prices is not None:
+        theta = data.to_local(verdict.coef, verdict.intercept)
+        members |= problem.constraints.report(theta, verdict.prices, verdict.certificate.dual)
     return Solution(
         status=status,
         message=message,
         certificate=verdict.certificate,
         tol=run.tol,
         title=repr(problem),
-        model=model,
+        recipe=problem.recipe(),
+        model=problem.space.model(verdict.coef, verdict.intercept),
         classes=data.classes,
         feature_names=data.names,
         n_features=data.d,
-        coef=verdict.coef if problem.space.explicit else None,
         coef_norm=math.sqrt(verdict.coef_norm2),
-        alpha=verdict.alpha,
         witness=verdict.witness,
         route=tuple(run.route),
         iterations=run.iterations,
         history=run.history,
         reported_objective=run.reported,
         unpolished_gap=run.unpolished_gap,
-        **problem.details(verdict),
+        training=Training.of(data),
+        **members,
         seconds=time.perf_counter() - run.started,
     )
 
@@ -86,7 +94,7 @@ def _status(run: Run, verdict: Verdict) -> tuple[Status, str]:
 
 
 def _separation(data: Dataset, witness: Array) -> str:
-    strength = np.abs(witness[:-1]) * data.columns.size
+    strength = np.abs(witness[:-1]).reshape(data.d, -1).max(axis=1) * data.columns.size
     order = np.argsort(-strength, kind="stable")[
         : np.count_nonzero(strength > 1e-7 * strength.max())
     ]

@@ -45,11 +45,7 @@ def in_row_space(basis: Callable[[Dataset], Basis], method: Method) -> Method:
         small = problem.on(LinearSpace(data.with_columns(np.ascontiguousarray(coordinates))))
         if start is not None and start.alpha is not None:
             u = coordinates.T @ (start.alpha * data.y)
-            b = (
-                data.to_local(start.coef, start.intercept or 0.0)[-1]
-                if start.coef is not None
-                else 0
-            )
+            b = data.theta_of(start)[-1] if start.coef is not None else 0
             start = Point(u, b, start.alpha)
         else:
             start = None

@@ -7,6 +7,7 @@ entries are float32 where that is safe, and their error is removed by iterative 
 
 import math
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -161,41 +162,81 @@ def _working_set(dual: Dual, recent: Array, random: np.random.Generator) -> Arra
     return np.unique(np.concatenate(chosen))
 
 
+def _rows(space: KernelSpace, single: bool, memory_mb: float) -> KernelRows:
+    kernel, points = space.kernel, space.points
+    if space.held is not None:
+        kernel = Precomputed(space.held)
+        points = kernel.embed(space.held)
+    return KernelRows(
+        kernel, points.astype(np.float32) if single else points, 0.95 * memory_mb * 2**20
+    )
+
+
+def _fits_single(space: KernelSpace) -> bool:
+    return space.held is None and space.kernel.fits_single(space.points)
+
+
+def _propose(run: Run, rows: KernelRows, dual: Dual, tol: float, patience: float) -> _Search:
+    problem = run.problem
+    assert isinstance(problem, HingeProblem) and isinstance(problem.space, KernelSpace)
+    search = _Search(problem, run, dual, patience)
+    search.descend(rows, dual, tol)
+    if rows.points.offsets.dtype == np.float32 and not search.stopped:
+        _refine(problem.space, search, rows, dual, tol)
+    if run.seconds_left <= search.certificate_seconds:
+        run.deadline = -math.inf  # what is left belongs to the certificate
+    return search
+
+
 def smo(
     problem: HingeProblem, run: Run, start: Point | None, memory_mb: float, patience: float = 1
 ) -> None:
     run.enter("smo")
     space, y = problem.space, problem.data.y
     assert isinstance(space, KernelSpace)
-    kernel, points = space.kernel, space.points
-    if space.held is not None:
-        kernel = Precomputed(space.held)
-        points = kernel.embed(space.held)
     dual = Dual(np.zeros(len(y)), y.copy(), *signed_box(problem))
-    if start is not None:
-        judged = run.best or run.offer(start)
-        dual.beta, dual.slopes = judged.alpha * y, y - judged.scores
-    single, budget = kernel.fits_single(points), 0.95 * memory_mb * 2**20
-    previous, tol = math.inf, 0.7 * run.tol
+    judged = None if start is None else run.best or run.offer(start)
+    single, previous, tol = _fits_single(space), math.inf, 0.7 * run.tol
     for _ in range(8):
-        search = _Search(problem, run, dual, patience)
-        rows = KernelRows(kernel, points.astype(np.float32) if single else points, budget)
-        search.descend(rows, dual, tol)
-        if single and not search.stopped:
-            _refine(space, search, rows, dual, tol)
-        del rows  # the certificate gets the memory
-        if run.seconds_left <= search.certificate_seconds:
-            run.deadline = -math.inf
-        verdict = run.offer(Point(alpha=np.abs(dual.beta)))
-        bound = verdict.certificate.bound
-        if run.finished or search.stopped or verdict.certificate.rounding > run.tol:
+        if judged is not None:
+            dual.beta, dual.slopes = judged.alpha * y, y - judged.scores
+        search = _propose(run, _rows(space, single, memory_mb), dual, tol, patience)
+        judged = run.offer(Point(alpha=np.abs(dual.beta)))
+        if run.finished or search.stopped or judged.certificate.rounding > run.tol:
             return
-        if not bound < previous / 4:
+        if not judged.certificate.bound < previous / 4:
             if not single:
                 return
             single = False
-        previous, tol = bound, tol / 2
-        dual.beta, dual.slopes = verdict.alpha * y, y - verdict.scores
+        previous, tol = judged.certificate.bound, tol / 2
+
+
+def smo_path(runs: Sequence[Run], space: KernelSpace, memory_mb: float) -> None:
+    """Rising values of C, which share one cache of rows and one float64 pass for their verdicts."""
+    y, rows = space.data.y, _rows(space, _fits_single(space), memory_mb)
+    beta, slopes, points, before = np.zeros(len(y)), y.copy(), [], math.inf
+    for run in runs:
+        problem = run.problem
+        assert isinstance(problem, HingeProblem)
+        run.enter("smo")
+        low, high = signed_box(problem)
+        # Where rows at the bound carry the model they stay there, so scale β with C.
+        ratio, norm2, mass = problem.C / before, beta @ (y - slopes), beta @ y
+        if 1 < ratio < math.inf and mass > (ratio + 1) / 2 * norm2:
+            capped = np.abs(beta) == before * problem.data.weights
+            beta = np.where(capped, low + high, np.clip(beta * ratio, low, high))
+            slopes = y - ratio * (y - slopes)
+        dual, before = Dual(beta, slopes, low, high), problem.C
+        _propose(run, rows, dual, 0.6 * run.tol, 1)
+        points.append(Point(alpha=np.abs(beta)))
+    del rows
+    betas = [
+        run.problem.feasible_multipliers(p).alpha * y for run, p in zip(runs, points, strict=True)
+    ]
+    ready = space.expecting(betas)
+    for run, point in zip(runs, points, strict=True):
+        run.problem = run.problem.on(ready)
+        run.offer(point)
 
 
 def _refine(space: KernelSpace, search: _Search, rows: KernelRows, dual: Dual, tol: float) -> None:
@@ -219,4 +260,4 @@ def _refine(space: KernelSpace, search: _Search, rows: KernelRows, dual: Dual, t
         part = dual[near]
         part.slopes = exact(near)
         search.descend(rows.restrict(near), part, tol, 1e-300)
-        dual.beta[near] = part.beta
+        dual.beta[near], dual.slopes[near] = part.beta, part.slopes

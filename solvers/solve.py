@@ -10,6 +10,7 @@ from dualgap.problems.certificate import Point
 from dualgap.problems.kernels import SMALL_KERNEL
 from dualgap.problems.threads import using_threads
 from dualgap.solvers import backends, baselines, native
+from dualgap.solvers.branch_and_bound import branch_and_bound
 from dualgap.solvers.cvxpy_route import CvxpyRoute
 from dualgap.solvers.outcome import conclude
 from dualgap.solvers.run import Method, Run
@@ -39,9 +40,19 @@ def solve(
         problem, solver, form, tol, time_limit, max_iter, warm_start, threads, verbose,
         **solver_options,
     )  # fmt: skip
-    if solution.status != Status.OPTIMAL:
-        warnings.warn(f"{solution.status}: {solution.message}", SolveWarning, stacklevel=2)
+    warn_unless_optimal(solution)
     return solution
+
+
+def warn_unless_optimal(solution: Solution) -> None:
+    if solution.status != Status.OPTIMAL:
+        warnings.warn(f"{solution.status}: {solution.message}", SolveWarning, stacklevel=3)
+
+
+def checked_tol(tol: Any) -> float:
+    if inputs.number("tol", tol) >= 1:
+        raise ValueError(f"tol is a relative gap, so it must be below 1, not {tol!r}.")
+    return float(tol)
 
 
 def solve_quietly(
@@ -58,11 +69,9 @@ def solve_quietly(
 ) -> Solution:
     """`solve`, for callers that report the status themselves."""
     require_problem(problem)
-    if inputs.number("tol", tol) >= 1:
-        raise ValueError(f"tol is a relative gap, so it must be below 1, not {tol!r}.")
     run = Run(
         problem,
-        tol,
+        checked_tol(tol),
         None if time_limit is None else inputs.number("time_limit", time_limit, infinite=True),
         None if max_iter is None else inputs.count("max_iter", max_iter),
         bool(verbose),
@@ -72,6 +81,8 @@ def solve_quietly(
     methods = _route(problem, solver, form, start is not None, options)
     with using_threads(None if threads is None else inputs.count("threads", threads)):
         try:
+            if problem.constraints:
+                problem.constraints.refuse_if_contradictory()
             if start is not None:
                 run.enter("warm-start")
                 run.offer(problem.with_best_intercept(start))
@@ -99,6 +110,8 @@ def _route(
     if name in baselines.NAMES:
         return [_baseline(problem, name, form, options)]
     if name not in ("auto", "native"):
+        if name == "scip":
+            _require_scip()
         inputs.choice("solver", name, ("auto", "native", *baselines.NAMES, *backends.installed()))
         return [_named(problem, name, form, options)]
 
@@ -119,9 +132,11 @@ def _route(
 def is_small(problem: Problem) -> bool:
     """Whether CVXPY answers in about 50 ms."""
     rows = problem.data.rows
+    if not rows.local:
+        return False
     if not problem.space.explicit:
         return rows.n <= SMALL_KERNEL
-    return rows.n <= 500 and rows.d <= 200 and rows.entries <= 8000
+    return rows.n * problem.data.y.ndim**2 <= 500 and rows.d <= 200 and rows.entries <= 8000
 
 
 def default_backend(problem: Problem) -> str:
@@ -129,6 +144,8 @@ def default_backend(problem: Problem) -> str:
 
 
 def _named(problem: Problem, name: str, form: str | None, options: dict[str, Any]) -> Method:
+    if problem.cone == "integer":
+        _require_scip()
     if not backends.takes(name, problem.cone):
         able = ", ".join(repr(s) for s in backends.installed() if backends.takes(s, problem.cone))
         raise ValueError(
@@ -138,7 +155,16 @@ def _named(problem: Problem, name: str, form: str | None, options: dict[str, Any
     screen = inputs.flag("screen", options.pop("screen", True))
     polish = inputs.flag("polish", options.pop("polish", True))
     backends.check_options(name, options)
+    if form not in (None, *problem.forms):
+        raise ValueError(f"{problem!r} has no {form} program. Use form='primal'.")
+    if problem.cone == "integer":
+        return partial(branch_and_bound, **options)
     return CvxpyRoute(name, form or problem.default_form, screen, polish, options)
+
+
+def _require_scip() -> None:
+    if "scip" not in backends.installed():
+        raise ModuleNotFoundError('This needs SCIP. In the checkout, run: pip install ".[mip]"')
 
 
 def _baseline(problem: Problem, name: str, form: str | None, options: dict[str, Any]) -> Method:
@@ -165,4 +191,4 @@ def _starting_point(problem: Problem, solution: Any) -> Point:
             f"warm_start solved {solution.title}, which does not fit {problem!r}. A linear model "
             "needs the same columns, and a kernel model the same rows."
         )
-    return Point(coef, solution.intercept * data.fit_intercept, alpha)
+    return problem.read_point(coef, solution.intercept * data.fit_intercept, alpha)

@@ -1,7 +1,9 @@
-"""Reports as aligned text, or as HTML for notebooks."""
+"""Reports as aligned text, as HTML for notebooks, or ready for JSON."""
 
+import math
 from collections.abc import Sequence
 from html import escape
+from typing import Any
 
 Cells = Sequence[Sequence[str]]
 
@@ -29,3 +31,12 @@ def html(title: str, rows: Cells, header: Sequence[str] = (), notes: Sequence[st
         '<div class="tex2jax_ignore mathjax_ignore">'
         f"<table><caption>{escape(title)}</caption>{body}</table>{below}</div>"
     )
+
+
+def finite_or_none(value: Any) -> Any:
+    """JSON has no infinity."""
+    if isinstance(value, dict):
+        return {key: finite_or_none(part) for key, part in value.items()}
+    if isinstance(value, list | tuple):
+        return [finite_or_none(part) for part in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -84,7 +84,12 @@ def test_command_compares_the_four_formulations(capsys):
 def test_command_fails_when_routes_disagree(monkeypatch, capsys):
     honest = dg.compare
     monkeypatch.setattr(
-        dg, "compare", lambda p: honest(p, ["native", lambda p: (None, 5.0, p.data.weights)])
+        dg,
+        "compare",
+        lambda p, _: honest(
+            p,
+            ["native", lambda p: (np.ones(13) if p.space.explicit else None, 5.0, p.data.weights)],
+        ),
     )
     assert main(["compare"]) == 1
     assert "DO NOT agree" in capsys.readouterr().out

@@ -1,0 +1,318 @@
+"""Pictures. Each function draws on `ax`, or on a new figure, and returns the axes."""
+
+import os
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dualgap.problems import inputs
+from dualgap.problems.arrays import Array, Matrix, dense
+from dualgap.solvers.compare import Comparison
+from dualgap.solvers.solution import Solution
+
+try:
+    import matplotlib.pyplot as plt
+except ModuleNotFoundError:
+    raise ModuleNotFoundError(
+        'Plots need matplotlib. In the checkout, run: pip install ".[plot]"'
+    ) from None
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart. Markers differ too.
+_COLOURS = ["#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000"]
+_MARKERS, _DASHES = "o^sDvPX", ["-", "--", "-.", ":"]
+_MOST_POINTS = 3000
+
+
+def _axes(ax: Any) -> Any:
+    return ax or plt.subplots(figsize=(7.5, 4.8), layout="constrained")[1]
+
+
+def _plain(text: Any) -> str:
+    """Users' text, which matplotlib would read as mathematics, or hide if it starts with _."""
+    return str(text).replace("$", r"\$").replace("_", "\u200b_", str(text).startswith("_"))
+
+
+def _finish(ax: Any, title: str, across: str, up: str) -> Any:
+    ax.set(xlabel=_plain(across), ylabel=_plain(up))
+    ax.set_title(_plain(title), fontsize="medium")
+    ax.legend(loc="upper left", bbox_to_anchor=(1.01, 1), fontsize="small", frameon=False)
+    return ax
+
+
+def _thinned(n: int) -> Array:
+    return np.sort(np.random.default_rng(0).permutation(n)[:_MOST_POINTS])
+
+
+def save(ax: Any, path: str | os.PathLike[str]) -> None:
+    ax.figure.savefig(path, dpi=130)
+    plt.close(ax.figure)
+
+
+class _Plane(NamedTuple):
+    """The points origin + u·axes[0] + v·axes[1]."""
+
+    origin: Array
+    axes: Array
+    labels: list[str]
+    note: str
+
+
+def _plane(
+    solution: Solution, X: Matrix | None, mean: Array, features: Sequence[Any] | None
+) -> _Plane:
+    d = solution.n_features
+    names = [str(name) for name in solution.feature_names or (f"x{j}" for j in range(d))]
+    if d < 2:
+        return _Plane(np.zeros(1), np.array([[1.0], [0.0]]), [names[0], "(one column only)"], "")
+    if features is not None or d == 2:
+        chosen = [
+            f if isinstance(f, int) else names.index(inputs.choice("column", f, names))
+            for f in features or (0, 1)
+        ]
+        if len(set(chosen)) != 2 or len(chosen) != 2 or max(chosen) >= d:
+            raise ValueError(f"features must be two of the {d} columns, not {features!r}.")
+        axes = (np.arange(d) == np.array(chosen)[:, None]) * 1.0
+        note = "other columns held at their means; rows projected" * (d > 2)
+        return _Plane(mean * (1 - axes.sum(axis=0)), axes, [names[j] for j in chosen], note)
+    cloud = (
+        np.random.default_rng(0).normal(size=(2, d))
+        if X is None
+        else dense(X[: max(10**7 // d, 3)]) - mean
+    )
+    if solution.coef is None or not solution.coef.any():
+        axes = np.linalg.svd(cloud, full_matrices=False)[2][:2]
+        labels = ["first principal component", "second principal component"]
+        return _Plane(mean, axes, labels, "the model on the principal plane; rows projected")
+    along = solution.coef / np.linalg.norm(solution.coef)
+    across = np.linalg.svd(cloud - np.outer(cloud @ along, along), full_matrices=False)[2][0]
+    labels = ["along w", "principal component across w"]
+    return _Plane(
+        mean,
+        np.array([along, across]),
+        labels,
+        "projected so that distances to the boundary are true",
+    )
+
+
+def boundary(
+    solution: Solution, X: Any = None, y: Any = None, *,
+    features: Sequence[Any] | None = None, ax: Any = None,
+) -> Any:  # fmt: skip
+    """The regions, with an SVM's margins, support vectors and slack, or probability contours.
+
+    A Solution keeps no rows, so they are drawn if `X` is passed or the array that was fitted still
+    exists. With over two columns, `features` picks two; otherwise the title states the projection.
+    """
+    training, classes = solution.training, solution.classes
+    if (
+        training is None
+        or classes is None
+        or np.ndim(solution.intercept)
+        or solution.recipe["settings"].get("kernel") == "precomputed"
+    ):
+        raise ValueError(f"boundary() draws two classes over X's columns, not {solution.title}.")
+    if X is None and training.rows is not None:
+        X = training.rows()
+    positive, shown = training.positive, None
+    if X is not None:
+        X = inputs.read_matrix(X)[0]
+        if y is not None or X.shape[0] != len(positive):
+            positive = inputs.read_vector("y", y, X.shape[0]) == classes[1]
+        shown = _thinned(X.shape[0])
+        X = X[shown]
+    plane = _plane(solution, X, training.mean, features)
+
+    centre = plane.axes @ (training.mean - plane.origin)
+    reach = 2.5 * np.sqrt(plane.axes**2 @ training.spread**2)
+    points = np.array([centre - reach, centre + reach])
+    if X is not None:
+        points = X @ plane.axes.T - plane.origin @ plane.axes.T
+    pad = 0.12 * np.where(np.ptp(points, axis=0) > 0, np.ptp(points, axis=0), 8)
+    side = int(np.clip((2e7 / solution.n_features) ** 0.5, 8, 200))
+    u, v = np.meshgrid(*np.linspace(points.min(axis=0) - pad, points.max(axis=0) + pad, side).T)
+    values = solution.model.decide(
+        plane.origin + np.column_stack([u.ravel(), v.ravel()]) @ plane.axes
+    ).reshape(u.shape)
+
+    ax = _axes(ax)
+    far = np.abs(values).max() + 1
+    ax.contourf(u, v, values, [-far, 0, far], colors=_COLOURS[:2], alpha=0.12)
+    ax.contour(u, v, values, [0], colors="black", linewidths=1.6)
+    ax.plot([], [], "k-", label="boundary")
+    chances = np.array([0.1, 0.3, 0.7, 0.9])
+    levels = np.log(chances / (1 - chances)) if solution.probabilistic else np.array([-1.0, 1.0])
+    lines = ax.contour(u, v, values, levels, colors="0.35", linewidths=1, linestyles="--")
+    if solution.probabilistic:
+        ax.clabel(lines, fmt=dict(zip(levels, map(str, chances), strict=True)), fontsize="small")
+    name = _plain(f"P({classes[1]})") if solution.probabilistic else "margins, f = ±1"
+    ax.plot([], [], "--", color="0.35", label=name)
+    if shown is not None:
+        _draw_rows(
+            ax,
+            solution,
+            plane,
+            points,
+            shown,
+            positive[shown],
+            len(positive) == len(training.positive),
+        )
+    note = plane.note if X is not None else f"{plane.note}; pass X to draw the rows".lstrip("; ")
+    return _finish(ax, f"{solution.title}\n{note}".strip(), *plane.labels)
+
+
+def _draw_rows(
+    ax: Any,
+    solution: Solution,
+    plane: _Plane,
+    points: Array,
+    shown: Array,
+    positive: Array,
+    fitted: bool,
+) -> None:
+    assert solution.classes is not None
+    size = 36 if len(points) < 200 else 12
+    for side, label in enumerate(solution.classes.tolist()):
+        mine = points[positive == side].T
+        ax.scatter(
+            *mine, size, _COLOURS[side], _MARKERS[side], label=_plain(f"class {label}"), zorder=3
+        )
+    if not fitted:
+        return
+    if solution.support is not None:
+        ringed = points[np.isin(shown, solution.support)].T
+        ax.scatter(
+            *ringed,
+            4 * size,
+            facecolors="none",
+            edgecolors="k",
+            linewidths=0.8,
+            label="support vectors",
+            zorder=4,
+        )
+    if solution.slack is None or not (short := solution.slack[shown] > 1e-6).any():
+        return
+    if solution.coef is not None and solution.alpha is not None and solution.coef.any():
+        # Each segment runs from a row to its own margin.
+        lengths = (solution.slack[shown] * (2 * positive - 1))[short] / solution.coef_norm**2
+        ends = points[short] + np.outer(lengths, plane.axes @ solution.coef)
+        segments = np.stack([points[short], ends, ends * np.nan], axis=1).reshape(-1, 2)
+        ax.plot(
+            *segments.T,
+            color=_COLOURS[4],
+            linewidth=1.2,
+            label="slack ξ",
+            scalex=False,
+            scaley=False,
+        )
+    else:
+        ax.scatter(*points[short].T, size, "k", "x", linewidths=0.8, label="slack ξ > 0", zorder=5)
+
+
+def convergence(comparison: Comparison, against: str = "iterations", *, ax: Any = None) -> Any:
+    """How far above the certified optimum each route is, against "iterations" or "time"."""
+    timed = inputs.choice("against", against, ("iterations", "time")) == "time"
+    ax, best = _axes(ax), comparison.solutions[comparison.reference]
+    scale = comparison.problem.gap_scale(best.objective, best.witness is not None)
+    for position, (name, solution) in enumerate(comparison.solutions.items()):
+        look = {"color": _COLOURS[position % 7], "label": _plain(name)}
+        history = np.array([solution.objective]) if solution.history is None else solution.history
+        excess = np.maximum((history - best.certificate.dual) / scale, 1e-16)
+        end = solution.seconds if timed else max(solution.iterations, 1)
+        steps = np.arange(1, len(history) + 1) * end / len(history)
+        if solution.history is None:
+            ax.plot(steps, excess, _MARKERS[position % 7], markersize=8, **look)
+        else:
+            ax.plot(steps, excess, _DASHES[position % 4], **look)
+    ax.axhline(best.tol, color="0.5", linestyle=":", label="tol")
+    ax.set(xscale="log", yscale="log")
+    return _finish(
+        ax,
+        repr(comparison.problem),
+        "seconds" if timed else "iterations",
+        "objective above the optimum, relative",
+    )
+
+
+def primal_dual(comparison: Comparison, *, ax: Any = None) -> Any:
+    """α against y f(x) for each route, with an inset of the two forms' decision values."""
+    exact = {
+        n: s for n, s in comparison.solutions.items() if s.history is None and s.alpha is not None
+    }
+    if not exact or comparison.problem.data.y.ndim > 1:
+        raise ValueError("primal_dual() needs a two-class comparison with a route that has α.")
+    ax, shown = _axes(ax), _thinned(comparison.problem.data.n)
+    for position, (name, solution) in enumerate(exact.items()):
+        assert solution.alpha is not None
+        ax.scatter(
+            comparison.margins[name][shown], solution.alpha[shown], 110 / (1 + position) ** 1.5,
+            marker=_MARKERS[position % 7], facecolors="none", edgecolors=_COLOURS[position % 7],
+            label=_plain(name),
+        )  # fmt: skip
+    if solution.support is not None:
+        ax.axvline(1, color="0.5", linestyle=":", label="the margin: α = 0 beyond it")
+    if len(exact) > 1:
+        names, inset = list(exact)[:2], ax.inset_axes([0.68, 0.6, 0.29, 0.34])
+        one, other = (comparison.margins[name][shown] for name in names)
+        inset.axline((one[0], one[0]), slope=1, color="0.7", linewidth=1)
+        inset.plot(one, other, "k.", markersize=3)
+        inset.set_xlabel(_plain(names[0]), fontsize="x-small")
+        inset.set_ylabel(_plain(names[1]), fontsize="x-small")
+        inset.set_title(
+            f"y f(x), at most {np.abs(one - other).max():.0e} apart", fontsize="x-small"
+        )
+        inset.tick_params(labelsize="x-small")
+    return _finish(ax, repr(comparison.problem), "y f(x)", "α")
+
+
+def losses(*, ax: Any = None) -> Any:
+    """The 0-1 loss, two convex bounds on it, and squared error on a sigmoid, which is not convex."""
+    ax, m = _axes(ax), np.linspace(-3, 3, 601)
+    curves = {
+        "0-1": m < 0,
+        "hinge": np.maximum(1 - m, 0),
+        "logistic, in bits": np.logaddexp(0, -m) / np.log(2),
+        "squared error on a sigmoid": (1 + np.exp(m)) ** -2.0,
+    }
+    for (name, curve), colour, dashes in zip(
+        curves.items(), ["k", *_COLOURS], _DASHES, strict=False
+    ):
+        ax.plot(m, curve, dashes, color=colour, linewidth=2, label=name)
+    return _finish(ax, "Losses for classification", "margin y f(x)", "loss")
+
+
+def path(solutions: Sequence[Solution], *, ax: Any = None) -> Any:
+    """The coefficients along `dualgap.path`, naming the largest; for a kernel, the support count."""
+    ordered = sorted(
+        (s for s in solutions if s.recipe["settings"]["C"] < np.inf),
+        key=lambda s: s.recipe["settings"]["C"],
+    )
+    if not ordered:
+        raise ValueError("path() needs at least one solution with a finite C.")
+    ax, Cs, last = _axes(ax), [s.recipe["settings"]["C"] for s in ordered], ordered[-1]
+    ax.set_xscale("log")
+    if last.coef is None:
+        ax.plot(
+            Cs,
+            [np.size(s.support) for s in ordered],
+            "o-",
+            color=_COLOURS[0],
+            label="support vectors",
+        )
+        return _finish(ax, "Regularisation path", "C", "rows")
+    coefs = np.array([np.ravel(s.coef) for s in ordered])
+    order = np.argsort(-np.abs(coefs).max(axis=0))
+    for rank, j in enumerate(order[:7]):
+        column = j % last.n_features
+        name = last.feature_names[column] if last.feature_names else f"x{column}"
+        ax.plot(
+            Cs,
+            coefs[:, j],
+            color=_COLOURS[rank],
+            marker=_MARKERS[rank],
+            markersize=4,
+            label=_plain(name),
+        )
+    for rank, j in enumerate(order[7:100]):
+        ax.plot(Cs, coefs[:, j], color="0.8", zorder=1, label=None if rank else "others")
+    return _finish(ax, "Regularisation path", "C", "coefficient")

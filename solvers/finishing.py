@@ -1,0 +1,38 @@
+"""What is done to an outside solver's answer: tidying what the optimum leaves open, and polishing."""
+
+from functools import singledispatch
+
+from dualgap.problems.base import Problem
+from dualgap.problems.certificate import Point, Verdict, judge
+from dualgap.problems.hinge import HingeProblem
+from dualgap.solvers import native
+from dualgap.solvers.maximum_likelihood import least_norm
+from dualgap.solvers.polish import polish
+from dualgap.solvers.run import Run
+
+
+@singledispatch
+def tidied(problem: Problem, point: Point) -> Point:
+    if problem.penalised or problem.constraints or point.coef is None or point.coef.ndim > 1:
+        return point
+    return Point(*problem.data.from_local(least_norm(problem.data, problem.data.theta_of(point))))
+
+
+@tidied.register
+def _(problem: HingeProblem, point: Point) -> Point:
+    verdict = judge(problem, problem.with_best_intercept(point))
+    return problem.with_best_intercept(problem.without_strays(verdict)._replace(prices=None))
+
+
+def finish(problem: Problem, run: Run, verdict: Verdict) -> None:
+    """Polish a loose answer. An unpenalised fit is always taken to full precision."""
+    on_gram = isinstance(problem, HingeProblem) and problem.screenable and not problem.constraints
+    if isinstance(problem, HingeProblem) and on_gram and not run.certified:
+        polish(problem, run, verdict)
+    # The Gram matrix squares the condition number, so badly scaled columns need the primal.
+    if problem.space.explicit and not (run.certified and problem.penalised):
+        with run.as_step("polish"):
+            for method in native.methods(problem, 1024):
+                method(problem, run, run.best_point())
+                if run.finished:
+                    return

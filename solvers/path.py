@@ -1,0 +1,38 @@
+"""`path`: one certified solution for each C, each started from its neighbour."""
+
+from collections.abc import Iterable
+
+from dualgap.problems import inputs
+from dualgap.problems.base import Problem
+from dualgap.problems.threads import using_threads
+from dualgap.solvers import continuation, native
+from dualgap.solvers.outcome import conclude
+from dualgap.solvers.run import Run
+from dualgap.solvers.solution import Solution
+from dualgap.solvers.solve import checked_tol, require_problem, warn_unless_optimal
+
+
+def path(
+    problem: Problem,
+    Cs: Iterable[float],
+    tol: float = 1e-6,
+    threads: int | None = None,
+    memory_mb: float = 1024,
+) -> list[Solution]:
+    """Solve natively at each C, in place of the problem's own. Solutions come in the order given."""
+    require_problem(problem)
+    if not problem.has_C or not native.serves(problem):
+        raise ValueError(f"{problem!r} has no path in C. Use Logistic, SoftMarginSVM or KernelSVM.")
+    values = [inputs.number("Each C", C, infinite=True) for C in Cs]
+    runs = {C: Run(problem.with_C(C), checked_tol(tol)) for C in sorted(set(values))}
+    solutions = {}
+    with using_threads(None if threads is None else inputs.count("threads", threads)):
+        if problem.constraints:
+            problem.constraints.refuse_if_contradictory()
+        for run in continuation.follow(
+            problem, list(runs.values()), inputs.number("memory_mb", memory_mb)
+        ):
+            solutions[run.problem.C] = conclude(run)
+    for solution in solutions.values():
+        warn_unless_optimal(solution)
+    return [solutions[C] for C in values]

@@ -1,0 +1,168 @@
+"""Saved models, and the command line."""
+
+import gzip
+import io
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+from numpy.testing import assert_array_equal
+
+import dualgap as dg
+from dualgap.cli import main
+from dualgap.solvers import storage
+
+from .samples import SIX_X, SIX_Y, blobs
+
+X, y = blobs(60, 3)
+TABLE = pd.DataFrame(X.round(2), columns=["age", "pay", "debt"]).assign(
+    city=["Oslo", "Lima", "Pune", "Lima"] * 15, result=np.where(y > 0, "yes", "no")
+)
+CSV = TABLE.to_csv(index=False)
+
+
+@pytest.mark.parametrize(
+    "problem",
+    [
+        dg.Logistic(TABLE.iloc[:, :3], TABLE.result),
+        dg.Logistic(X, y, bounds=(0.5, None)),
+        dg.SoftMarginSVM(X, y, sample_weight=np.arange(60)),
+        dg.KernelSVM(sp.csr_array(X), y),
+        dg.KernelSVM(X, y, kernel="poly"),
+        dg.KernelSVM(X @ X.T, y, kernel="precomputed"),
+        dg.Multinomial(X, TABLE.city, C=1),
+    ],
+    ids=repr,
+)
+def test_a_loaded_model_is_whole(problem, tmp_path):
+    solution = dg.solve(problem)
+    solution.save(tmp_path / "model")
+    loaded, rows = dg.load(tmp_path / "model"), problem.data.X
+    assert str(loaded) == str(solution) and loaded.status is dg.Status.OPTIMAL
+    assert_array_equal(loaded.decision_function(rows), solution.decision_function(rows))
+    assert_array_equal(loaded.predict(rows), solution.predict(rows))
+    assert dg.certify(problem, loaded.coef, loaded.intercept, loaded.alpha).gap < 1e-6
+
+
+def test_format_1_still_opens():
+    folder = Path(__file__).parent / "models"
+    linear = dg.load(folder / "v1-logistic.npz")
+    assert linear.summary().std_err["age"] == pytest.approx(
+        dg.solve(dg.Logistic(X, y)).summary().std_err["x0"]
+    )
+    kernel = dg.load(folder / "v1-kernel-classes.npz")
+    assert list(kernel.predict(pd.DataFrame({"x": [0.1, 5.2, 9.7], "colour": "red"}))) == list(
+        "abc"
+    )
+
+
+def test_a_failed_save_keeps_the_old_file(tmp_path):
+    (path := tmp_path / "model").write_text("old")
+    with pytest.raises(TypeError, match="callable kernel"):
+        dg.solve(dg.KernelSVM(X, y, kernel=lambda A, B: A @ B.T)).save(path)
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_damaged_and_newer_files(tmp_path, monkeypatch):
+    solution, path = dg.solve(dg.HardMarginSVM(SIX_X, SIX_Y)), tmp_path / "model"
+    solution.save(path)
+    whole = path.read_bytes()
+    for damaged in (b"", b"text", whole[:-99], whole.replace(solution.alpha.tobytes(), bytes(48))):
+        path.write_bytes(damaged)
+        with pytest.raises(ValueError, match="damaged"):
+            dg.load(path)
+    with monkeypatch.context() as patch:
+        patch.setattr(storage, "VERSION", 2)
+        solution.save(path)
+    with pytest.raises(ValueError, match="version 2"):
+        dg.load(path)
+
+
+@pytest.fixture
+def run(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("data.csv").write_text(CSV)
+
+    def command(line):
+        return main(line.split()), *capsys.readouterr()
+
+    return command
+
+
+@pytest.mark.parametrize("label", ["result", "city"])
+@pytest.mark.parametrize("model", ["logistic", "soft --standardize", "kernel -C 5"])
+def test_solve_predict_verify(run, model, label):
+    code, output, _ = run(f"solve data.csv --model {model} --label {label} --out m --json")
+    assert code == 0 and json.loads(output)["gap"] <= 1e-6
+    TABLE.iloc[::-1, ::-1].to_parquet("turned.parquet")
+    code, output, errors = run("predict m turned.parquet")
+    labels = pd.read_csv(io.StringIO(output)).iloc[::-1, 0]
+    assert list(labels) == list(dg.load("m").predict(TABLE))
+    assert f"({np.sum(labels.to_numpy() == TABLE[label])} of 60)" in errors
+    assert run("verify m data.csv")[0] == run("verify m turned.parquet")[0] == 0
+    TABLE.assign(age=-TABLE.age).to_csv("other.csv", index=False)
+    assert run("verify m other.csv")[0] == 1
+
+
+def objective(run, name, options=""):
+    return json.loads(run(f"solve {name} --model soft --json {options}")[1])["objective"]
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("\ufeff" + CSV.replace("\n", "\r\n"), ""),
+        (TABLE.to_csv(index=False, sep=";", decimal=","), ""),
+        (TABLE.to_csv(index=False, sep="\t"), ""),
+        (CSV.replace(",", " , "), ""),
+        (CSV.replace("\n", "\n\n,,,,\n", 3), ""),
+        (CSV.replace("yes", "YES", 3).replace("Oslo", "oslo", 1), ""),
+        ("Loans\n" + CSV, "--skip-rows 1"),
+        (TABLE.to_csv(index=False, header=False), "--no-header"),
+    ],
+    ids=range(8),
+)
+def test_files_as_people_save_them(run, text, options):
+    Path("saved.csv.gz").write_bytes(gzip.compress(text.encode()))
+    assert objective(run, "saved.csv.gz", options) == pytest.approx(objective(run, "data.csv"))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("Loans\n" + CSV, "--skip-rows"),
+        ("Loans,,,,\n" + CSV, "--skip-rows"),
+        (TABLE.to_csv(index=False, header=False), "--no-header"),
+        (TABLE.to_csv(), "--drop"),
+        (CSV + "1,n/a,1,Oslo,no\n", "'pay', data row 61, holds 'n/a'"),
+        (CSV + "1,,1,Oslo,no\n", "'pay', data row 61, is empty"),
+        (CSV + "1,1,1,1,Oslo,no\n", "line 62"),
+        ("", "empty"),
+    ],
+    ids=range(8),
+)
+def test_ambiguous_files_are_refused_in_one_line(run, text, message):
+    Path("saved.csv").write_text(text)
+    code, _, errors = run("solve saved.csv --model soft")
+    assert code == 2 and message in errors and errors.count("\n") == 1
+
+
+def test_libsvm_keeps_its_index_base_and_width(run):
+    Path("train").write_text(
+        "\ufeff# note\n1 qid:1 0:3 2:5\r\n\r\n-1 qid:1 0:1\n", encoding="utf-8"
+    )
+    Path("new").write_text("1 1:9\n1 2:9 7:1\n")
+    assert run("solve train --model hard --out m")[0] == 0
+    assert [line.split(",")[0] for line in run("predict m new")[1].split()] == ["label", "-1", "1"]
+
+
+def test_exit_codes_and_safe_output(run):
+    assert run("solve data.csv --model hard")[0] == 3
+    assert run("solve data.csv --model soft --out data.csv")[0] == 2
+    assert run("compare data.csv --model soft --solver osqp")[0] == 0
+    Path("risky.csv").write_text(CSV.replace("yes", "=1+1"))
+    assert run("solve risky.csv --model logistic --out m --plot m.png")[0] == 0
+    assert "\n'=1+1," in run("predict m risky.csv")[1] and Path("m.png").exists()
