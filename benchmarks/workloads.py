@@ -43,7 +43,8 @@ class Task:
         if self.model == "hard":
             return dg.HardMarginSVM(X, y, **options)
         kind = {"logistic": dg.Logistic, "soft": dg.SoftMarginSVM}.get(self.model, dg.KernelSVM)
-        return kind(X, y, C=self.C, **options)
+        problem: dg.Problem = kind(X, y, C=self.C, **options)
+        return problem
 
 
 class Workload(NamedTuple):

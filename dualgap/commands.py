@@ -260,8 +260,8 @@ def _certify_again(problem: dg.Problem, solution: dg.Solution) -> dg.Certificate
         norm2 = float(model.beta @ (model.decide(model.vectors) - model.intercept))
     margins = data.y * model.decide(data.X)
     primal = problem.penalty(norm2) + problem.loss(margins + 1e-12)
-    proof = dg.certify(problem, alpha=solution.alpha) if same_rows else None
-    if proof is None or not abs(primal - proof.dual) <= solution.tol * primal:
+    proof = dg.certify(problem, alpha=solution.alpha if same_rows else np.zeros(data.n))
+    if not abs(primal - proof.dual) <= solution.tol * primal:
         proof = solve_quietly(problem, tol=solution.tol / 100).certificate
     return replace(
         proof, primal=primal, gap=1 - proof.dual / primal if primal < math.inf else math.inf

@@ -5,7 +5,7 @@ yields both the primal and the dual, so `random_state` and `dual` cannot change 
 """
 
 from functools import partial
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -27,10 +27,13 @@ _READ = {"accept_sparse": "csr", "accept_large_sparse": True, "ensure_all_finite
 
 
 class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    _only: dict[str, tuple[Any, ...]]  # parameters of which only these values are implemented
+    _only: ClassVar[
+        dict[str, tuple[Any, ...]]
+    ]  # parameters of which only these values are implemented
 
     def _remember(self, parameters: dict[str, Any]) -> None:
-        vars(self).update({name: value for name, value in parameters.items() if name != "self"})
+        for name in parameters.keys() - {"self"}:
+            setattr(self, name, parameters[name])
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -89,11 +92,11 @@ _INSTEAD = {"probability": " For probabilities, wrap it in CalibratedClassifierC
 class LogisticRegression(_Classifier):
     """Logistic regression, multinomial for more than two classes. `C=np.inf` drops the penalty."""
 
-    _only = {
+    _only: ClassVar = {
         "penalty": ("l2", None, "deprecated"),
         "l1_ratio": (0.0, None),
         "intercept_scaling": (1,),
-    }  # noqa: RUF012
+    }
 
     def __init__(
         self, penalty: str | None = "l2", *, C: float = 1.0, l1_ratio: float | None = 0.0,
@@ -151,7 +154,7 @@ def _rows_of(X: Any, index: Array) -> Any:
 class LinearSVC(_Classifier):
     """A linear SVM, one class against the rest, with its support vectors and duals."""
 
-    _only = {"penalty": ("l2",), "multi_class": ("ovr",), "intercept_scaling": (1,)}  # noqa: RUF012
+    _only: ClassVar = {"penalty": ("l2",), "multi_class": ("ovr",), "intercept_scaling": (1,)}
 
     def __init__(
         self, penalty: str = "l2", loss: str = "squared_hinge", *, dual: Any = "auto",
@@ -166,7 +169,7 @@ class LinearSVC(_Classifier):
         X, y = self._read(X, y)
         loss = inputs.choice("loss", self.loss, ("hinge", "squared_hinge"))
         make = partial(
-            SoftMarginSVM, C=self.C, loss="hinge" if self.C == np.inf else loss,
+            SoftMarginSVM, C=self.C, loss="hinge" if np.inf == self.C else loss,
             fit_intercept=self.fit_intercept, constraints=self.constraints, bounds=self.bounds,
         )  # fmt: skip
         parts = self._fit_svm(make, X, y, sample_weight, pairwise=False)
@@ -187,7 +190,7 @@ class LinearSVC(_Classifier):
 class SVC(_Classifier):
     """A kernel SVM, one class against one. `cache_size` is the solver's `memory_mb`."""
 
-    _only = {  # noqa: RUF012
+    _only: ClassVar = {
         "shrinking": (True,),
         "probability": (False, "deprecated"),
         "decision_function_shape": ("ovr", "ovo"),

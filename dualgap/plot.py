@@ -294,13 +294,13 @@ def path(solutions: Sequence[Solution], *, ax: Any = None) -> Any:
     if last.coef is None:
         ax.plot(
             Cs,
-            [np.size(s.support) for s in ordered],
+            [np.count_nonzero(s.signed_alpha) for s in ordered],
             "o-",
             color=_COLOURS[0],
             label="support vectors",
         )
         return _finish(ax, "Regularisation path", "C", "rows")
-    coefs = np.array([np.ravel(s.coef) for s in ordered])
+    coefs = np.array([np.asarray(s.coef).ravel() for s in ordered])
     order = np.argsort(-np.abs(coefs).max(axis=0))
     for rank, j in enumerate(order[:7]):
         column = j % last.n_features

@@ -277,7 +277,7 @@ class Problem(ABC):
     def __repr__(self) -> str:
         kind = " sparse" if self.data.rows.sparse else ""
         sizes = f"{self.data.n:,} rows x {self.data.d:,}{kind} columns"
-        parts = filter(None, [sizes, self.parameters(), self.constraints and str(self.constraints)])
+        parts = filter(None, [sizes, self.parameters(), str(self.constraints or "")])
         return f"{type(self).__name__}({', '.join(parts)})"
 
     def __str__(self) -> str:

@@ -132,7 +132,7 @@ def weighted_squares(X: Packed, weights: Array, width: int) -> Array:
 
 def power_sums(block: Matrix) -> Array:
     """Each column's sums of x, x² and x⁴."""
-    n, d = block.shape
+    d = block.shape[1]
     if not is_dense(block):
         return _scattered_power_sums(block.data, pack(block)[1], d).T
     if block.strides[0] == block.itemsize:  # columns are contiguous

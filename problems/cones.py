@@ -28,7 +28,7 @@ class ConicSet:
     def curved(self) -> Iterator[tuple[str, slice, Any]]:
         """The kind, rows and parameter of each cone that is not linear."""
         dims, start = self.dims, self.linear_rows
-        cones = [("soc", size, None) for size in dims.soc]
+        cones: list[tuple[str, int, Any]] = [("soc", size, None) for size in dims.soc]
         cones += [("psd", side * (side + 1) // 2, side) for side in dims.psd]
         cones += [("exp", 3, None)] * dims.exp
         cones += [
@@ -62,7 +62,7 @@ class ConicSet:
         return z
 
     def minimise(self, H: Array, g: Array, at: Array) -> tuple[Array, Array] | None:
-        """x − at and its multipliers, for the least ½pᵀHp + gᵀp. None if the set is empty.
+        """x − at and its multipliers, for the least ½pᵀHp + gᵀp. None if none was found.
 
         H and g cover the leading variables, and the rest are free of cost.
         """
@@ -72,6 +72,9 @@ class ConicSet:
             found = self._by_least_distance(self.A.toarray() * unit, slack, H, g)
             if found is not None:
                 return found[0] * unit, found[1]
+        # Rescale the objective so that x keeps its own size, which curved cones are sensitive to.
+        typical = 1.0 if self.polyhedral else float(np.median(unit))
+        unit, g = unit / typical, g * typical
         unit = np.append(unit, np.full(len(at) - len(g), np.median(unit)))
         A = self.A @ sp.diags_array(unit)
         size = np.sqrt(A.power(2).sum(axis=1))
@@ -87,9 +90,9 @@ class ConicSet:
             slack / size,
             self.cones(),
         )
-        if "PrimalInfeasible" in str(result.status):
+        if "Solved" not in str(result.status):
             return None
-        return np.array(result.x) * unit, np.array(result.z) / size
+        return np.array(result.x) * unit, np.array(result.z) / size / typical**2
 
     def _by_least_distance(
         self, A: Array, slack: Array, H: Array, g: Array
@@ -129,8 +132,14 @@ class ConicSet:
 def clarabel_solve(P: Matrix, q: Array, A: Matrix, h: Array, cones: list[Any]) -> Any:
     import clarabel
 
-    settings = clarabel.DefaultSettings()
-    settings.verbose = False
-    settings.max_step_fraction = 0.9  # the default stalls on exponential cones
-    settings.tol_feas = settings.tol_gap_abs = settings.tol_gap_rel = 1e-12
-    return clarabel.DefaultSolver(sp.csc_array(P), q, sp.csc_array(A), h, cones, settings).solve()
+    # Clarabel can stall on exponential cones, where other scaling and shorter steps get through.
+    for equilibrate, step, tol in ((True, 0.99, 1e-12), (False, 0.8, 1e-12), (True, 0.8, 1e-9)):
+        settings = clarabel.DefaultSettings()
+        settings.verbose, settings.equilibrate_enable = False, equilibrate
+        settings.max_step_fraction = step
+        settings.tol_feas = settings.tol_gap_abs = settings.tol_gap_rel = tol
+        solver = clarabel.DefaultSolver(sp.csc_array(P), q, sp.csc_array(A), h, cones, settings)
+        result = solver.solve()
+        if "Solved" in str(result.status) or "Infeasible" in str(result.status):
+            break
+    return result

@@ -52,7 +52,9 @@ def _on_block(
     task: Callable[..., Any], origin: Array | None, parts: list[Array], block: Array
 ) -> Any:
     with np.errstate(all="ignore"):
-        return DenseRows(np.asarray(block), origin).map(task, *parts)
+        # Arrays that came off the wire may be misaligned, which changes how NumPy rounds.
+        block, *parts = (np.require(array, requirements="A") for array in (block, *parts))
+        return DenseRows(block, origin).map(task, *parts)
 
 
 def _pick(index: Array, origin: Array | None, block: Array) -> Array:
@@ -77,7 +79,7 @@ class DaskRows(Rows):
         balanced = (2 * self.n) ** (2 / 3) * self.d ** (1 / 3)
         self.most_gathered = max(balanced, FREE_COPY_BYTES / 8 / max(self.d, 1))
 
-    def _run(self, calls: list[tuple[Callable[[Array], Any], Any]]) -> tuple[Any, ...]:
+    def _run(self, calls: Sequence[tuple[Callable[[Array], Any], Any]]) -> tuple[Any, ...]:
         tasks = [
             dask.delayed(call, name=f"dualgap-{id(call)}", pure=False)(block)
             for call, block in calls

@@ -25,7 +25,8 @@ class LinearModel(Model):
     intercept: Intercept
 
     def decide(self, X: Matrix) -> Array:
-        return rows_of(X).times(self.coef) + self.intercept
+        values: Array = rows_of(X).times(self.coef) + self.intercept
+        return values
 
     def expansion(self, n: int) -> Array:
         return self.coef

@@ -39,7 +39,7 @@ class SoftMarginSVM(HingeProblem):
         bounds: Any = None,
     ) -> None:
         C = inputs.number("C", C, infinite=True)
-        if C == math.inf and (norm, loss) != ("squared", "hinge"):
+        if math.inf == C and (norm, loss) != ("squared", "hinge"):
             raise ValueError("With C=inf there is no slack to vary. Use HardMarginSVM(X, y).")
         if norm == "unsquared" and (constraints is not None or bounds is not None):
             raise ValueError("norm='unsquared' takes no constraints. Use the default norm.")

@@ -34,7 +34,7 @@ class ConstrainedDescent(Descent):
         return self.constraints.step(self.factor, self.state.gradient, self.state.theta)[0]
 
     def expected_gap(self) -> float:
-        return self.decrement * self.data.n / self.sample_size
+        return float(self.decrement * self.data.n / self.sample_size)
 
     def point(self, allowance: float) -> Point:
         """One more constrained step, whose change in α on a sample cancels the residual."""
@@ -45,4 +45,5 @@ class ConstrainedDescent(Descent):
         alpha[index] -= h * data.y[index] * (rows.times(step[:-1]) + step[-1])
         if self.decrement < 100 * allowance:
             theta = theta + self.step
-        return Point(*data.from_local(theta), alpha, prices)
+        coef, intercept = data.from_local(theta)
+        return Point(coef, intercept, alpha, prices)

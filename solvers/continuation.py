@@ -20,11 +20,12 @@ def _with_guesses(runs: Sequence[Run]) -> Iterator[tuple[Run, Point | None]]:
     past: list[tuple[float, Point]] = []
     for run in runs:
         run.started, C, guess = time.perf_counter(), run.problem.C, None
-        if past and C < math.inf:
+        if past and math.inf > C:
             last_C, guess = past[-1]
             run.enter("warm-start")
             if guess.coef is not None and len(past) > 1:
                 first_C, first = past[0]
+                assert guess.intercept is not None and first.intercept is not None
                 reach = min(math.log(C / last_C) / math.log(last_C / first_C), 1.5)
                 guess = Point(
                     guess.coef + reach * (guess.coef - first.coef),
@@ -71,7 +72,7 @@ def _(problem: Logistic, runs: Sequence[Run], memory_mb: float) -> Iterator[Run]
 def _(problem: HingeProblem, runs: Sequence[Run], memory_mb: float) -> Iterator[Run]:
     from dualgap.solvers.smo import smo_path
 
-    space, finite = problem.space, [run for run in runs if run.problem.C < math.inf]
+    space, finite = problem.space, [run for run in runs if math.inf > run.problem.C]
     if finite and isinstance(space, KernelSpace) and not native.has_low_rank(problem):
         smo_path(finite, space, memory_mb)
     for run, guess in _with_guesses(runs):

@@ -231,4 +231,5 @@ class Descent:
             step = Factor(rows, h, self.ridge, data.fit_intercept).solve(gradient)
             alpha[index] += h * data.y[index] * (rows.times(step[:-1]) + step[-1])
         close = self.decrement < 100 * allowance
-        return Point(*data.from_local(theta + self.step if close else theta), alpha)
+        coef, intercept = data.from_local(theta + self.step if close else theta)
+        return Point(coef, intercept, alpha)

@@ -59,7 +59,8 @@ class _MultinomialDescent(Descent):
         return float(np.vdot(gradient, gradient))
 
     def point(self, allowance: float) -> Point:
-        return Point(*self.data.from_local(self.state.theta), self.state.beta)
+        coef, intercept = self.data.from_local(self.state.theta)
+        return Point(coef, intercept, self.state.beta)
 
 
 def multinomial(problem: Multinomial, run: Run, start: Point | None) -> None:

@@ -219,9 +219,9 @@ class Solution(Predictor):
         if np.ndim(self.intercept) == 0:
             rows.append(["intercept", f"{self.intercept:.6g}"])
         for name, price in (self.prices or {}).items():
-            shown = f"{price:.6g}" if np.ndim(price) == 0 else f"up to {np.abs(price).max():.6g}"
+            worth = f"{price:.6g}" if np.ndim(price) == 0 else f"up to {np.abs(price).max():.6g}"
             binds = name in (self.binding or ())
-            rows.append([f"constraint {name}", f"binds, price {shown}" if binds else "slack"])
+            rows.append([f"constraint {name}", f"binds, price {worth}" if binds else "slack"])
         if self.support is not None and self.alpha is not None:
             rows.append(["support", f"{len(self.support):,} of {len(self.alpha):,} rows"])
         if self.margin is not None:

@@ -68,7 +68,9 @@ def test_many_rows(kind, rule):
 def test_constraints_are_in_the_callers_units(make, solver):
     X, y = blobs(200, 2)
     plain = dg.solve(make(X, y, C=1, constraints=lambda w, b: [b >= 0, w[0] <= 0.1]))
-    moved = make(X + [1e4, 0], y, C=1, constraints=lambda w, b: [b + 1e4 * w[0] >= 0, w[0] <= 0.1])
+    moved = make(
+        X + np.array([1e4, 0]), y, C=1, constraints=lambda w, b: [b + 1e4 * w[0] >= 0, w[0] <= 0.1]
+    )
     assert dg.solve(moved, solver).objective == pytest.approx(plain.objective, rel=2e-6)
 
 
