@@ -70,7 +70,7 @@ class Referee:
         if self.task.model == "predict":  # each predicts with its own fit, so only check sanity
             same = np.mean((answer > 0) == (best.decision_function(self.X) > 0))
             return 0.0 if same > 0.995 else math.inf
-        coef, intercept, alpha = answer
+        coef, intercept, alpha = answer[:3]
         if contender.penalises_intercept:
             coef, intercept = np.append(coef, intercept), 0.0
         if coef is not None:

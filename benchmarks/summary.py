@@ -27,7 +27,10 @@ class Lead(NamedTuple):
 
 def leads(result: Result, only: str | None = None) -> list[Lead]:
     """Against the fastest peer, or each CVXPY route against the textbook model on its solver."""
-    entries = {entry.contender: entry for entry in result.entries if entry.error is None}
+    # A failure of ours stays in, and counts as a loss.
+    entries = {
+        e.contender: e for e in result.entries if e.error is None or e.role in ("ours", "route")
+    }
     if result.group == "cvxpy":
         pairs = [(f"dualgap {solver}", f"textbook {solver}") for solver in ("osqp", "clarabel")]
         return [

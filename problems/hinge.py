@@ -82,7 +82,8 @@ class HingeProblem(Problem):
             return 1.0
         scale = (1 + 1e-15) / least
         if self.hard:
-            return scale if adjust or self.violation(margins) else 1.0
+            shrinkable = adjust and not self.constraints
+            return scale if shrinkable or self.violation(margins) else 1.0
         return scale if (scale**2 - 1) * norm2 / 2 < self.loss(margins - 2 * error) else 1.0
 
     def steepness(self, margins: Array, alpha: Array, error: float | Array) -> Array:

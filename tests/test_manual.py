@@ -27,7 +27,11 @@ def test_example_draws_its_figures(script, tmp_path, monkeypatch):
     assert list(tmp_path.glob("figures/*.png"))
 
 
-PAGES = [page for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")] if "```python" in page.read_text("utf-8")]
+PAGES = [
+    page
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+    if "```python" in page.read_text("utf-8")
+]
 
 
 @pytest.mark.parametrize("page", sorted(PAGES), ids=lambda path: path.stem)
@@ -52,12 +56,16 @@ def test_bench_writes_its_reports(tmp_path, capsys):
     filters = ["--sets", "breast", "--models", "logistic", "--solvers", "newton-cholesky"]
     assert main(["bench", *filters, "--out", str(tmp_path / "report")]) == 0
     [result] = json.loads((tmp_path / "report.json").read_text())["results"]
-    assert [entry["reached"] and entry["accuracy"] <= 1e-6 for entry in result["entries"]] == [True] * 2
+    assert [entry["reached"] and entry["accuracy"] <= 1e-6 for entry in result["entries"]] == [
+        True
+    ] * 2
     assert "<svg" in (tmp_path / "report.html").read_text("utf-8")
     assert "newton-cholesky" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize(("layer", "allowed"), [("problems", {"problems"}), ("solvers", {"problems", "solvers"})])
+@pytest.mark.parametrize(
+    ("layer", "allowed"), [("problems", {"problems"}), ("solvers", {"problems", "solvers"})]
+)
 def test_imports_point_one_way(layer, allowed):
     for path in (ROOT / layer).glob("*.py"):
         for node in ast.walk(ast.parse(path.read_text("utf-8"))):
