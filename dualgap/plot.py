@@ -35,7 +35,7 @@ def _plain(text: Any) -> str:
 
 def _finish(ax: Any, title: str, across: str, up: str) -> Any:
     ax.set(xlabel=_plain(across), ylabel=_plain(up))
-    ax.set_title(_plain(title), fontsize="medium")
+    ax.set_title(_plain(title).replace(" columns, ", " columns,\n", len(title) > 55), fontsize="medium")
     ax.legend(loc="upper left", bbox_to_anchor=(1.01, 1), fontsize="small", frameon=False)
     return ax
 
@@ -157,6 +157,7 @@ def boundary(
             positive[shown],
             len(positive) == len(training.positive),
         )
+    ax.set(xlim=(u.min(), u.max()), ylim=(v.min(), v.max()))
     note = plane.note if X is not None else f"{plane.note}; pass X to draw the rows".lstrip("; ")
     return _finish(ax, f"{solution.title}\n{note}".strip(), *plane.labels)
 

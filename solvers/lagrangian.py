@@ -68,9 +68,8 @@ class _Iteration:
         )
         penalty = float(self.theta[:-1] @ self.theta[:-1]) / 2
         primal = penalty + loss if loss < math.inf else math.inf
-        if least > 0 and (
-            self.problem.hard or not self.problem.constraints
-        ):  # the certificate may rescale the model
+        # The certificate may rescale the model, but under constraints only to make it feasible.
+        if least > 0 and (not self.problem.constraints or (self.problem.hard and least < 1)):
             primal = min(primal, penalty / least**2)
         return primal, penalty + credit, penalty
 

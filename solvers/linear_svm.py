@@ -62,7 +62,7 @@ def _copy_allowance(problem: HingeProblem) -> float:
 
 def linear_svm(problem: HingeProblem, run: Run, start: Point | None) -> None:
     # A constrained hard margin must be met almost exactly, as rescaling could break a constraint.
-    first = min(run.tol, 1e-9) if problem.hard and problem.constraints else run.tol
+    first = min(run.tol, 2e-8) if problem.hard and problem.constraints else run.tol
     for tol in (first, first / 100):
         point, _ = estimate(problem, run, start, min(tol, 5e-5))
         run.offer(problem.with_best_intercept(point))
