@@ -35,7 +35,9 @@ def _plain(text: Any) -> str:
 
 def _finish(ax: Any, title: str, across: str, up: str) -> Any:
     ax.set(xlabel=_plain(across), ylabel=_plain(up))
-    ax.set_title(_plain(title).replace(" columns, ", " columns,\n", len(title) > 55), fontsize="medium")
+    ax.set_title(
+        _plain(title).replace(" columns, ", " columns,\n", len(title) > 55), fontsize="medium"
+    )
     ax.legend(loc="upper left", bbox_to_anchor=(1.01, 1), fontsize="small", frameon=False)
     return ax
 

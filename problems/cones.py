@@ -72,9 +72,6 @@ class ConicSet:
             found = self._by_least_distance(self.A.toarray() * unit, slack, H, g)
             if found is not None:
                 return found[0] * unit, found[1]
-        # Rescale the objective so that x keeps its own size, which curved cones are sensitive to.
-        typical = 1.0 if self.polyhedral else float(np.median(unit))
-        unit, g = unit / typical, g * typical
         unit = np.append(unit, np.full(len(at) - len(g), np.median(unit)))
         A = self.A @ sp.diags_array(unit)
         size = np.sqrt(A.power(2).sum(axis=1))
@@ -92,7 +89,7 @@ class ConicSet:
         )
         if "Solved" not in str(result.status):
             return None
-        return np.array(result.x) * unit, np.array(result.z) / size / typical**2
+        return np.array(result.x) * unit, np.array(result.z) / size
 
     def _by_least_distance(
         self, A: Array, slack: Array, H: Array, g: Array

@@ -6,7 +6,7 @@ rounds converge superlinearly, and rows far from the band drop out of the work.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -111,11 +111,22 @@ class _Iteration:
         data, run = self.data, self.run
         origin = self.margins.copy()
         active, *_ = near = self._choose()
-        taken = 0
+        taken, row_cost = 0, costs.gram_row(data.rows)
+        height = int(_SLICE / row_cost)
+        if len(active) > height and not self.free.any():  # build a large Gram matrix in slices
+            for start in range(0, len(active), height):
+                if run.spent:
+                    return 0, self.measure()
+                part: Any = tuple(vector[start : start + height] for vector in near)
+                synchronise(self.X, self.rows, part, self.pull, self.hessian, np.False_)
         while True:
             step_cost = self._pass_cost * len(active) / data.n + self._solve_cost
             most = 100 if len(active) == data.n else 5 * (2 + self._pass_cost / step_cost)
-            most = int(min(most, _SLICE / step_cost + 1, run.iterations_left))
+            most = int(
+                min(
+                    most, _SLICE / (step_cost + row_cost * len(active) / 4) + 1, run.iterations_left
+                )
+            )
             before = self.theta.copy(), self.margins.copy()
             take = self._minimise_within_constraints if self.problem.constraints else self._minimise
             steps, done = take(near, enough, most)
@@ -201,7 +212,7 @@ def lagrangian(
         converged = gap <= tol / 2 and (exact or tol >= 1e-4)
         warming_up = gap > 0.5 and state.sigma < problem.C < math.inf  # α has yet to reach C
         stalled = 0 if gap < 0.7 * best else stalled + (not warming_up)
-        if converged or gap < best or best > 0.5:
+        if converged or gap < (10 if exact else 1) * best or best > 0.5:
             best = min(best, gap)
             point = state.point()
         if converged or run.spent or stalled > 14 or not math.isfinite(penalty):

@@ -95,12 +95,15 @@ def newton(problem: Logistic, run: Run, start: Point | None, patience: float = 5
 
 def until_certified(descent: Descent, run: Run, patience: float) -> None:
     """Iterate on a penalised problem, asking the certificate whenever it is likely to agree."""
+    if run.seconds_left <= 0:
+        run.offer(descent.point(np.inf))
+        return
     caution, failures = 0.5, 0
     for count, _ in enumerate(descent):
         allowance, expected = caution * run.tol * descent.state.value, descent.expected_gap()
         last = run.spent or descent.decrement == 0 or count >= patience
         if expected <= allowance or last:
-            run.offer(descent.point(allowance))
+            run.offer(descent.point(allowance if run.seconds_left > 0 else np.inf))
             failures += 1
             if run.finished or last or failures == 6:
                 return
