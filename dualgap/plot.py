@@ -178,7 +178,12 @@ def _draw_rows(
     for side, label in enumerate(solution.classes.tolist()):
         mine = points[positive == side].T
         ax.scatter(
-            *mine, size, _COLOURS[side], _MARKERS[side], label=_plain(f"class {label}"), zorder=3
+            *mine,
+            size,
+            _COLOURS[side],
+            marker=_MARKERS[side],
+            label=_plain(f"class {label}"),
+            zorder=3,
         )
     if not fitted:
         return
@@ -209,7 +214,9 @@ def _draw_rows(
             scaley=False,
         )
     else:
-        ax.scatter(*points[short].T, size, "k", "x", linewidths=0.8, label="slack ξ > 0", zorder=5)
+        ax.scatter(
+            *points[short].T, size, "k", marker="x", linewidths=0.8, label="slack ξ > 0", zorder=5
+        )
 
 
 def convergence(comparison: Comparison, against: str = "iterations", *, ax: Any = None) -> Any:

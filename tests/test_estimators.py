@@ -22,7 +22,9 @@ def four_classes():
 
 
 def expected_failures(estimator):
-    reason = "it compares predictions to 1e-7, and a gap of 1e-6 fixes them only to about 1e-3"
+    if not isinstance(estimator, dg.SVC):
+        return {}
+    reason = "gamma='scale' ignores weights, and a gap of 1e-6 cannot fix predictions to 1e-7"
     return {
         f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")
     }
