@@ -1,6 +1,7 @@
 """The `dualgap` command: its arguments, and its exit codes."""
 
 import argparse
+import io
 import json
 import os
 import sys
@@ -120,6 +121,8 @@ def _complain(message: object) -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # reports and labels are not ASCII
+        sys.stdout.reconfigure(encoding="utf-8")
     arguments = _parser().parse_args(argv)
     from dualgap import commands
 
