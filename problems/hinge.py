@@ -129,10 +129,10 @@ class HingeProblem(Problem):
         }
 
     def without_strays(self, verdict: Verdict) -> Point:
-        """Zero the multipliers of rows that lie clearly outside the margin."""
+        """Zero the multipliers of rows clearly outside the margin, which outdates any prices."""
         alpha = verdict.alpha
         stray = verdict.margins - 1 > np.maximum(1e-7, alpha / max(alpha.max(), 1e-300))
-        return self.point_of(verdict)._replace(alpha=alpha * ~stray)
+        return self.point_of(verdict)._replace(alpha=alpha * ~stray, prices=None)
 
     def restricted(self, working: Array, inside: Array) -> "Restriction":
         """The problem on the working rows alone.

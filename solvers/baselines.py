@@ -59,7 +59,7 @@ class Baseline:
                 if self.form == "primal" and not diverged:  # any α bounds the optimum
                     point = point._replace(alpha=latest.point.alpha)
                 if isinstance(problem, HingeProblem):
-                    point = problem.without_strays(judge(problem, point))._replace(prices=None)
+                    point = problem.without_strays(judge(problem, point))
                 run.offer(point)
                 next_check = int(1.5 * next_check)
             if diverged:

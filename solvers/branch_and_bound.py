@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from dualgap.problems.arrays import Array
 from dualgap.problems.base import InfeasibleError
 from dualgap.problems.certificate import Point, Verdict
 from dualgap.problems.cvxpy_lock import exclusive
@@ -24,7 +25,8 @@ def branch_and_bound(problem: ZeroOneSVM, run: Run, start: Point | None, **optio
     run.enter("hinge")
     for b in (-1.0, 1.0):
         run.offer(problem.origin()._replace(intercept=b))
-    _refit(problem, run, _offer_convex(run, HingeProblem(problem.data, problem.C)))
+    if (hinge := _offer_convex(run, HingeProblem(problem.data, problem.C))) is not None:
+        _refit(problem, run, hinge.margins > 1 - 1e-9)
     assert run.best is not None
 
     run.enter("cvxpy:scip")
@@ -35,8 +37,8 @@ def branch_and_bound(problem: ZeroOneSVM, run: Run, start: Point | None, **optio
     run.trouble = f"SCIP ended with {outcome.status}"
     if outcome.raw is not None:
         if point is not None:
-            kept = program.problem.var_dict["xi"].value < 0.5
-            _refit(problem, run, run.offer(point)._replace(margins=kept * 1.0))
+            run.offer(point)
+            _refit(problem, run, program.problem.var_dict["xi"].value < 0.5)
         bound = max(outcome.raw["model"].getDualbound(), 0.0)
         run.offer(problem.point_of(run.best)._replace(bound=bound))
 
@@ -47,11 +49,9 @@ def _offer_convex(run: Run, convex: HingeProblem) -> Verdict | None:
     return None if inner.best is None else run.offer(Point(inner.best.coef, inner.best.intercept))
 
 
-def _refit(problem: ZeroOneSVM, run: Run, verdict: Verdict | None) -> None:
+def _refit(problem: ZeroOneSVM, run: Run, kept: Array) -> None:
     """The widest margin on the rows that are kept, exact where SCIP has tolerances."""
-    if verdict is None:
-        return
-    data = replace(problem.data, weights=problem.data.weights * (verdict.margins > 1 - 1e-9))
+    data = replace(problem.data, weights=problem.data.weights * kept)
     if np.all(data.class_weights > 0):
         try:
             _offer_convex(run, HingeProblem(data, math.inf))

@@ -21,13 +21,16 @@ def tidied(problem: Problem, point: Point) -> Point:
 @tidied.register
 def _(problem: HingeProblem, point: Point) -> Point:
     verdict = judge(problem, problem.with_best_intercept(point))
-    return problem.with_best_intercept(problem.without_strays(verdict)._replace(prices=None))
+    return problem.with_best_intercept(problem.without_strays(verdict))
 
 
 def finish(problem: Problem, run: Run, verdict: Verdict) -> None:
     """Polish a loose answer. An unpenalised fit is always taken to full precision."""
-    on_gram = isinstance(problem, HingeProblem) and problem.screenable and not problem.constraints
-    if isinstance(problem, HingeProblem) and on_gram and not run.certified:
+    if (
+        isinstance(problem, HingeProblem)
+        and problem.screenable
+        and not (problem.constraints or run.certified)
+    ):
         polish(problem, run, verdict)
     # The Gram matrix squares the condition number, so badly scaled columns need the primal.
     if problem.space.explicit and not (run.certified and problem.penalised):
