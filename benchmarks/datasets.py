@@ -1,4 +1,4 @@
-"""Two-class data: bundled with scikit-learn, generated, or read from a folder."""
+"""Data: bundled with scikit-learn, generated, or read from a folder."""
 
 import gzip
 from collections.abc import Callable, Iterator
@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from dualgap import files
 from dualgap.problems.arrays import Array, Matrix
 
-Pair = tuple[Matrix, Array]  # X, and y as 0 or 1
+Pair = tuple[Matrix, Array]  # X, and y as 0, 1, ...
 
 
 class Source(NamedTuple):
@@ -31,8 +31,8 @@ def two_classes(labels: Any) -> Array:
 def bundled(name: str) -> Pair:
     from sklearn import datasets
 
-    X, labels = getattr(datasets, f"load_{name}")(return_X_y=True)
-    return X, two_classes(labels)
+    X, y = getattr(datasets, f"load_{name}")(return_X_y=True)
+    return X, y
 
 
 def gaussian(n: int, d: int, margin: float | None = None) -> Pair:
@@ -121,7 +121,7 @@ def read_labelled(path: Path) -> tuple[Matrix, Array]:
 
 def _read(path: Path) -> Pair:
     X, labels = read_labelled(path)
-    return X, two_classes(labels)
+    return X, np.unique(labels, return_inverse=True)[1]
 
 
 def in_folder(folder: Path) -> Iterator[Source]:

@@ -11,7 +11,8 @@ import numpy as np
 
 from dualgap.benchmarks import resources, summary
 from dualgap.benchmarks.contenders import CONTENDERS
-from dualgap.benchmarks.runner import ACCURACY, Result
+from dualgap.benchmarks.referee import ACCURACY
+from dualgap.benchmarks.runner import Result
 from dualgap.solvers import tables
 
 _STYLE = """
@@ -66,7 +67,11 @@ def _accuracy_chart(result: Result) -> str:
 def _scaling_charts(results: Sequence[Result]) -> Iterator[str]:
     for model in ("logistic", "soft"):
         series = [
-            r for r in results if r.model == model and re.fullmatch(r"gaussian-\d+x20", r.dataset)
+            r
+            for r in results
+            if r.model == model
+            and r.group != "path"
+            and re.fullmatch(r"gaussian-\d+x20", r.dataset)
         ]
         if len(series) < 2:
             continue
@@ -92,6 +97,8 @@ def _profile_chart(results: Sequence[Result]) -> str:
     ratios: dict[str, list[float]] = {}
     for result in results:
         entries = [entry for entry in result.entries if entry.role in ("ours", "peer")]
+        if len(entries) < 2:
+            continue
         best = min((entry.seconds for entry in entries if entry.reached), default=np.inf)
         for entry in entries:
             ratios.setdefault(entry.contender, []).append(

@@ -6,20 +6,17 @@ import statistics
 import tempfile
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
-from functools import cache
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-import dualgap as dg
-from dualgap.benchmarks.contenders import Contender, with_ones
+from dualgap.benchmarks import datasets
+from dualgap.benchmarks.contenders import BY_NAME, Contender
+from dualgap.benchmarks.referee import ACCURACY, Referee
+from dualgap.benchmarks.tasks import GRID, MANY_CLASSES, Task
 from dualgap.benchmarks.worker import Overrun, Trial, Worker
-from dualgap.benchmarks.workloads import Task, Workload
-from dualgap.solvers.solve import solve_quietly
+from dualgap.benchmarks.workloads import Workload
 
-ACCURACY = 1e-6
 _REPEAT_SECONDS = 0.3  # repeats go on for about this long
 _PATIENCE = 3  # a peer is stopped at this multiple of the fastest peer's time
 
@@ -33,7 +30,8 @@ class Entry:
     seconds: float = math.inf
     reached: bool = False
     accuracy: float = math.inf
-    setting: str = ""
+    setting: float | None = None
+    variant: dict[str, Any] = field(default_factory=dict)
     megabytes: float | None = None
     curve: list[tuple[float, float]] = field(default_factory=list)  # seconds and accuracy
     error: str | None = None
@@ -50,76 +48,54 @@ class Result:
     entries: list[Entry] = field(default_factory=list)
 
 
-class Referee:
-    """Measures a model's objective against a certified lower bound on the optimum."""
+@dataclass(frozen=True)
+class _Course:
+    """What every contender on one workload shares."""
 
-    def __init__(self, task: Task, X: Any, y: Any) -> None:
-        self.task, self.X, self.y = task, X, y
-        self._optimum = cache(self._solve)
-
-    def _solve(self, penalised_intercept: bool) -> tuple[dg.Problem, dg.Solution]:
-        X = with_ones(self.X) if penalised_intercept else self.X
-        problem = self.task.problem(X, self.y, fit_intercept=not penalised_intercept)
-        solution = solve_quietly(problem, "native", tol=ACCURACY / 100)
-        if not solution.certificate.proves(ACCURACY / 10):
-            raise ArithmeticError(f"The optimum of {problem!r} is unknown. {solution.message}")
-        return problem, solution
-
-    def excess(self, contender: Contender, answer: Any) -> float:
-        problem, best = self._optimum(contender.penalises_intercept)
-        if self.task.model == "predict":  # each predicts with its own fit, so only check sanity
-            same = np.mean((answer > 0) == (best.decision_function(self.X) > 0))
-            return 0.0 if same > 0.995 else math.inf
-        coef, intercept, alpha = answer[:3]
-        if contender.penalises_intercept:
-            coef, intercept = np.append(coef, intercept), 0.0
-        if coef is not None:
-            alpha = best.alpha
-        elif problem.space.explicit:
-            coef, alpha = self.X.T @ (alpha * problem.data.y), best.alpha
-        primal = dg.certify(problem, coef, intercept, alpha).primal
-        return primal / best.certificate.dual - 1
+    task: Task
+    referee: Referee
+    path: Path  # of the pickled data
 
 
-def _race(contender: Contender, referee: Referee, path: Path, limit: float) -> Entry:
+def _race(contender: Contender, course: _Course, limit: float) -> Entry:
     """The contender's fastest variant. Others are tried at the setting that the first needed."""
     entry = Entry(contender.name, contender.role, limit)
-    settings = contender.settings
-    if referee.task.model == "predict":
+    settings, course = contender.settings, replace(course, task=contender.version_of(course.task))
+    if course.task.model == "predict":
         settings = (min(settings[0], 1e-3),)
     for variant in contender.variants:
-        with closing(Worker(contender.name, referee.task, path)) as worker:
+        with closing(Worker(contender.name, course.task, course.path)) as worker:
             try:
-                setting = _climb(contender, referee, worker, entry, settings, variant, limit)
+                setting = _climb(contender, course, worker, entry, settings, variant, limit)
             except Overrun:
                 break
             except (RuntimeError, ValueError) as error:
                 entry.error = None if entry.curve else str(error)
                 break
-        if setting is None or entry.seconds < 0.1:  # too small for a cache's size to matter
+        if setting is None or entry.seconds < 0.1:  # too small for a variant to matter
             break
         settings, limit = (setting,), 1.2 * entry.seconds
     return entry
 
 
 def _climb(
-    contender: Contender, referee: Referee, worker: Worker, entry: Entry,
+    contender: Contender, course: _Course, worker: Worker, entry: Entry,
     settings: Sequence[float], variant: dict[str, Any], limit: float,
 ) -> float | None:  # fmt: skip
     """Tighten the setting until the answer is accurate, then repeat it. Returns that setting."""
 
     def attempt(setting: float) -> tuple[Trial, float]:
         trial = worker.run(setting, variant, limit + 0.02, weigh=True)
-        accuracy = referee.excess(contender, trial.answer)
+        accuracy = course.referee.excess(course.task, contender, trial.answer)
         if not entry.reached:
             entry.curve.append((trial.seconds, accuracy))
             entry.accuracy = min(entry.accuracy, accuracy)
             entry.megabytes = max(entry.megabytes or 0, trial.megabytes or 0) or trial.megabytes
         return trial, accuracy
 
-    own = contender.role in ("ours", "route", "baseline")
-    if own or limit < 5:  # a warm-up, which loads compiled code
-        worker.run(settings[0], variant, 120 if own else limit + 0.5)
+    own = contender.certifies
+    if own or limit < 5 or variant.get("jobs", 1) > 1:  # loads compiled code, and starts workers
+        worker.run(settings[0], variant, 120 if own else limit + 0.5 + 10 * ("jobs" in variant))
     spent = 0.0
     for position, setting in enumerate(settings):
         trial, accuracy = attempt(setting)
@@ -135,48 +111,79 @@ def _climb(
             setting, trial, accuracy = setting * 10**0.5, looser, looser_accuracy
     times = [trial.seconds]
     repeats = min(int(_REPEAT_SECONDS / trial.seconds), 40)
-    repeats = max(repeats, 2 if trial.seconds < (10 if own else 1) else 0)
+    repeats = max(repeats, 2 if trial.seconds < (3 if own else 1) else 0)
     times += [worker.run(setting, variant, 2 * limit + 1).seconds for _ in range(repeats)]
     if not entry.reached or statistics.median(times) < entry.seconds:
         entry.seconds, entry.reached, entry.accuracy = statistics.median(times), True, accuracy
-        entry.setting = " ".join([f"{setting:.0e}", *(f"{k}={v}" for k, v in variant.items())])
+        entry.setting, entry.variant = setting, variant
     return setting
 
 
 def _takes_part(contender: Contender, workload: Workload, columns: int) -> bool:
-    if workload.task.model not in contender.models or columns > contender.most_columns:
+    task, role = workload.task, contender.role
+    able = task.model in contender.models and task.mode in contender.modes
+    if not able or columns > contender.most_columns:
         return False
     if workload.group == "cvxpy":
-        return contender.role in ("route", "textbook")
-    return contender.role in ("ours", "peer") or workload.baselines
+        return role in ("route", "textbook")
+    return role in ("ours", "peer") or task.mode != "plain" or workload.baselines
 
 
-def measure(workload: Workload, contenders: Sequence[Contender], time_limit: float) -> Result:
+def measure(
+    workload: Workload, contenders: Sequence[Contender], time_limit: float, search: bool
+) -> list[Result]:
+    """The workload's result and, with `search` and many classes, that of a grid search."""
     X, y = workload.source.load()
-    result = Result(
-        workload.name, workload.group, workload.task.model, workload.source.name, *X.shape
-    )
-    referee = Referee(workload.task, X, y)
+    task = workload.task
+    y = y if task.model in MANY_CLASSES else datasets.two_classes(y)
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "data")
-        path.write_bytes(pickle.dumps((X, y)))
-        for contender in contenders:
-            if _takes_part(contender, workload, X.shape[1]):
-                limit = min(time_limit, _limit(contender, result))
-                result.entries.append(_race(contender, referee, path, limit))
-    return result
+        course = _Course(task, Referee(X, y), Path(folder, "data"))
+        course.path.write_bytes(pickle.dumps((X, y)))
+
+        def hold(event: Workload, field: Sequence[Contender], longest: float) -> Result:
+            result = Result(event.name, event.group, task.model, event.source.name, *X.shape)
+            for contender in field:
+                limit = min(longest, _limit(contender, result))
+                result.entries.append(_race(contender, replace(course, task=event.task), limit))
+            return result
+
+        able = [entrant for entrant in contenders if _takes_part(entrant, workload, X.shape[1])]
+        results = [hold(workload, able, time_limit)]
+        if search and workload.group == "classes" and len(field := _searchers(results[0])) > 1:
+            event = workload._replace(group="search", task=replace(task, mode="search"))
+            results.append(hold(event, field, time_limit * 5 * len(GRID)))
+    return results
+
+
+def _searchers(fit: Result) -> list[Contender]:
+    """Ours and the fastest peer, as each was set for one fit, with two jobs and with one."""
+    reached = sorted((e for e in fit.entries if e.reached), key=lambda entry: entry.seconds)
+    ours, peers = ([e for e in reached if e.role == role] for role in ("ours", "peer"))
+    return [
+        replace(
+            BY_NAME[entry.contender],
+            settings=(entry.setting,),
+            variants=tuple(entry.variant | {"jobs": jobs} for jobs in (2, 1)),
+        )
+        for entry in ours + peers[:1]
+        if entry.setting is not None
+    ]
 
 
 def _limit(contender: Contender, result: Result) -> float:
     """Long enough to settle the contender's place and every target, and no longer."""
     ours = [e.seconds for e in result.entries if e.role in ("ours", "route")]
     peers = [e.seconds for e in result.entries if e.role == "peer" and e.reached]
-    if contender.role in ("ours", "route") or not ours:
+    if contender.role in ("ours", "route", "yardstick") or not ours:
         return math.inf
-    if result.group == "cvxpy":
-        return 150 * max(ours)
+    if result.group in ("cvxpy", "constraints"):
+        return (150 if result.group == "cvxpy" else 60) * ours[-1]
     if contender.role != "peer":
         return 1.0
+    if result.group == "search":
+        return max(4 * ours[0], 5)
     if contender.name == "LIBSVM" and result.group in ("kernel", "predict"):
         return max(20 * ours[0], 0.2)
-    return max(_PATIENCE * min(peers), 0.05) if peers else max(50 * ours[0], 0.2)
+    if peers:
+        return max((_PATIENCE if min(peers) < 0.3 else 1.5) * min(peers), 0.05)
+    return max((50 if ours[0] < 0.1 else 20) * ours[0], 0.2)

@@ -15,13 +15,16 @@ from tqdm import tqdm
 
 from dualgap.benchmarks import report, resources, summary
 from dualgap.benchmarks.contenders import CONTENDERS
-from dualgap.benchmarks.runner import measure
-from dualgap.benchmarks.workloads import MODELS, TARGETS, workloads
+from dualgap.benchmarks.runner import Result, measure
+from dualgap.benchmarks.targets import GROUPS
+from dualgap.benchmarks.tasks import MODELS
+from dualgap.benchmarks.workloads import workloads
 from dualgap.problems import inputs
 from dualgap.solvers import tables
 
 _PACKAGES = (
-    "dualgap numpy scipy numba cvxpy osqp clarabel scikit-learn scikit-learn-intelex glum rehline"
+    "dualgap numpy scipy numba cvxpy osqp clarabel scikit-learn scikit-learn-intelex glum rehline "
+    "dask dask-glm"
 )
 
 
@@ -43,34 +46,37 @@ def run(
 ) -> tuple[str, dict[str, Any]]:  # fmt: skip
     """The summary as text, and everything that was measured."""
     for model in models:
-        inputs.choice("model or group", model, list(dict.fromkeys([*MODELS, *TARGETS])))
+        inputs.choice("model or group", model, list(dict.fromkeys([*MODELS, *GROUPS])))
     for part in solvers:
         if not any(part.lower() in contender.name.lower() for contender in CONTENDERS):
             inputs.choice("solver", part, [contender.name for contender in CONTENDERS])
     chosen = [
         contender
         for contender in CONTENDERS
-        if contender.role == "ours" or not solvers
+        if contender.role in ("ours", "yardstick") or not solvers
         or any(part.lower() in contender.name.lower() for part in solvers)
     ]  # fmt: skip
     missing = [contender.name for contender in chosen if not contender.installed]
     chosen = [contender for contender in chosen if contender.installed]
+    search = "search" in models or (full and not models)
+    wanted = {*models, *["classes"] * search}
     planned = [
         workload
         for workload in workloads(folders, full, sets)
-        if not models or workload.task.model in models or workload.group in models
+        if not models or wanted & {workload.task.model, workload.group}
     ]
     if not planned:
         raise ValueError("No workload matches those filters. Loosen them, or add --data or --full.")
     out.parent.mkdir(parents=True, exist_ok=True)
 
-    results, notes = [], []
+    results: list[Result] = []
+    notes = []
     limit = time_limit or (60 if full else 20 if folders else 4)
     with tqdm(planned, unit="workload", leave=False, disable=None) as bar:
         for workload in bar:
             bar.set_description(workload.name)
             try:
-                results.append(measure(workload, chosen, limit))
+                results += measure(workload, chosen, limit, search)
             except ArithmeticError as error:
                 notes.append(f"Skipped {workload.name}: {error}")
     checks: list[list[str]] = []

@@ -6,8 +6,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from dualgap.benchmarks.runner import Entry, Result
-from dualgap.benchmarks.workloads import TARGETS, Target
+from dualgap.benchmarks.targets import TARGETS
 from dualgap.solvers.tables import duration
+
+
+def _times(ratio: float) -> str:
+    return f"{ratio:.1f}x" if ratio >= 1 else f"{ratio:.2f}x"
 
 
 class Lead(NamedTuple):
@@ -22,11 +26,11 @@ class Lead(NamedTuple):
         return self.rival.seconds / self.ours.seconds if self.ours.reached else 0.0
 
     def __str__(self) -> str:
-        return f"{'' if self.rival.reached else '> '}{self.ratio:.1f}x"
+        return f"{'' if self.rival.reached else '> '}{_times(self.ratio)}"
 
 
-def leads(result: Result, only: str | None = None) -> list[Lead]:
-    """Against the fastest peer, or each CVXPY route against the textbook model on its solver."""
+def leads(result: Result, rival: str = "") -> list[Lead]:
+    """Against the fastest of that role or name. A CVXPY route meets the textbook model on its solver."""
     # A failure of ours stays in, and counts as a loss.
     entries = {
         e.contender: e for e in result.entries if e.error is None or e.role in ("ours", "route")
@@ -38,11 +42,8 @@ def leads(result: Result, only: str | None = None) -> list[Lead]:
             for ours, theirs in pairs
             if ours in entries and theirs in entries
         ]
-    peers = [
-        e
-        for e in entries.values()
-        if e.role in ("peer", "textbook") and only in (None, e.contender)
-    ]
+    wanted = {rival} if rival else {"peer", "textbook"}
+    peers = [e for e in entries.values() if wanted & {e.role, e.contender}]
     if "dualgap" not in entries or not peers:
         return []
     fastest = min(
@@ -65,12 +66,19 @@ TARGET_HEADER = ["group", "sets", "least", "target", "geometric mean", "target",
 ENTRY_HEADER = ["contender", "time to 1e-6", "setting", "peak MB"]
 
 
+def _rivals(group: str) -> list[str]:
+    return [
+        target.rival for target in TARGETS if target.group == group and target.rival != "LIBSVM"
+    ]
+
+
 def lead_rows(results: Sequence[Result]) -> list[list[str]]:
     return [
         [result.name, f"{result.rows:,} x {result.columns:,}", shown_time(lead.ours),
          lead.rival.contender, shown_time(lead.rival), str(lead)]
         for result in results
-        for lead in leads(result)
+        for rival in _rivals(result.group)
+        for lead in leads(result, rival)
     ]  # fmt: skip
 
 
@@ -79,7 +87,9 @@ def entry_rows(result: Result) -> list[list[str]]:
         [
             e.contender,
             shown_time(e),
-            e.setting,
+            " ".join([f"{e.setting:.0e}", *(f"{k}={v}" for k, v in e.variant.items())])
+            if e.setting
+            else "",
             "-" if e.megabytes is None else f"{e.megabytes:.0f}",
         ]
         for e in sorted(result.entries, key=lambda e: (not e.reached, e.seconds))
@@ -87,19 +97,18 @@ def entry_rows(result: Result) -> list[list[str]]:
 
 
 def target_rows(results: Sequence[Result]) -> list[list[str]]:
-    checks: list[tuple[str, str | None, Target]] = [(g, None, t) for g, t in TARGETS.items()]
-    checks.append(("kernel", "LIBSVM", Target("Kernel SVM, against LIBSVM", 2, 8)))
-    checks.append(("predict", "LIBSVM", Target("Kernel prediction, against scikit-learn", 1, 10)))
     rows = []
-    for group, only, target in checks:
-        found = [lead for r in results if r.group == group for lead in leads(r, only)]
+    for target in TARGETS:
+        found = [
+            lead for r in results if r.group == target.group for lead in leads(r, target.rival)
+        ]
         if found:
             least = min(found, key=lambda lead: lead.ratio)
             mean = statistics.geometric_mean([max(lead.ratio, 1e-9) for lead in found])
             bound = "" if all(lead.rival.reached for lead in found) else "> "
             met = least.ratio >= target.every_set and mean >= target.geometric_mean
             rows.append([
-                target.title, str(len(found)), str(least), f"{target.every_set:g}x",
-                f"{bound}{mean:.1f}x", f"{target.geometric_mean:g}x", "yes" if met else "NO",
+                target.title, str(len(found)), str(least), f"{target.every_set:.2g}x",
+                bound + _times(mean), f"{target.geometric_mean:.2g}x", "yes" if met else "NO",
             ])  # fmt: skip
     return rows

@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import pickle
 import re
+import signal
 import time
 import warnings
 from contextlib import suppress
@@ -12,7 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from dualgap.benchmarks.contenders import BY_NAME, CONTENDERS
-from dualgap.benchmarks.workloads import Task
+from dualgap.benchmarks.tasks import Task
 
 _STATUS = Path("/proc/self/status")  # peak memory is reported on Linux only
 _SETUP_SECONDS = 300
@@ -34,6 +35,8 @@ def _resident(field: str) -> float:
 
 
 def _serve(connection: Any, name: str, task: Task, path: Path) -> None:
+    if hasattr(os, "setpgrp"):  # so that a search's own workers are killed with it
+        os.setpgrp()
     warnings.simplefilter("ignore")
     for stream in (1, 2):
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
@@ -77,7 +80,7 @@ class Worker:
     def __init__(self, name: str, task: Task, path: Path) -> None:
         context = _context()
         self._connection, theirs = context.Pipe()
-        self._process = context.Process(target=_serve, args=(theirs, name, task, path), daemon=True)
+        self._process = context.Process(target=_serve, args=(theirs, name, task, path))
         self._process.start()
         theirs.close()
 
@@ -101,5 +104,7 @@ class Worker:
         return trial
 
     def close(self) -> None:
+        with suppress(AttributeError, OSError):
+            os.killpg(self._process.pid, signal.SIGKILL)
         self._process.kill()
         self._process.join()

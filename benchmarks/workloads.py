@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,39 +11,7 @@ import scipy.sparse as sp
 import dualgap as dg
 from dualgap.benchmarks import datasets
 from dualgap.benchmarks.datasets import Pair, Source
-
-
-class Target(NamedTuple):
-    title: str
-    every_set: float
-    geometric_mean: float
-
-
-TARGETS = {
-    "logistic": Target("Logistic, 4,000 rows and up", 2, 5),
-    "svm": Target("Linear SVM, 4,000 rows and up", 2, 10),
-    "text": Target("Sparse text", 2, 3),
-    "kernel": Target("Kernel SVM", 2, 3),
-    "small": Target("Small and wide", 1, 2),
-    "predict": Target("Kernel prediction", 1, 1.5),
-    "cvxpy": Target("OSQP and Clarabel, against the textbook model", 10, 50),
-}
-MODELS = ("logistic", "soft", "hard", "kernel", "predict")
-
-
-@dataclass(frozen=True)
-class Task:
-    """All that a contender is told, besides the data."""
-
-    model: str
-    C: float = 1.0
-
-    def problem(self, X: Any, y: Any, **options: Any) -> dg.Problem:
-        if self.model == "hard":
-            return dg.HardMarginSVM(X, y, **options)
-        kind = {"logistic": dg.Logistic, "soft": dg.SoftMarginSVM}.get(self.model, dg.KernelSVM)
-        problem: dg.Problem = kind(X, y, C=self.C, **options)
-        return problem
+from dualgap.benchmarks.tasks import Task
 
 
 class Workload(NamedTuple):
@@ -55,8 +22,7 @@ class Workload(NamedTuple):
 
     @property
     def name(self) -> str:
-        penalty = f" C={self.task.C:g}" if math.isfinite(self.task.C) else ""
-        return f"{self.task.model}{penalty} {self.source.name}"
+        return f"{self.task} {self.source.name}"
 
 
 def _made(make: Callable[..., Pair], *sizes: Any) -> Source:
@@ -66,6 +32,10 @@ def _made(make: Callable[..., Pair], *sizes: Any) -> Source:
 
 def _scaled(source: Source) -> Source:
     return Source(f"{source.name} (std)", partial(datasets.standardised, source.load))
+
+
+def _bundled(name: str) -> Source:
+    return _scaled(Source(name, partial(datasets.bundled, name)))
 
 
 def _fewer(source: Source, rows: int) -> Source:
@@ -78,11 +48,11 @@ def _linear(source: Source, C: float = 1.0, baselines: bool = False) -> Iterator
 
 
 def _each(
-    group: str, source: Source, models: str, Cs: Sequence[float] = (1,)
+    group: str, source: Source, models: str, Cs: Sequence[float] = (1,), mode: str = "plain"
 ) -> Iterator[Workload]:
     for model in models.split():
         for C in (math.inf,) if model == "hard" else Cs:
-            yield Workload(group, source, Task(model, C))
+            yield Workload(group, source, Task(model, C, mode))
 
 
 def _built_in(full: bool) -> Iterator[Workload]:
@@ -93,18 +63,21 @@ def _built_in(full: bool) -> Iterator[Workload]:
     yield from _each("text", _made(datasets.text, 10_000, 100_000), "logistic soft")
     yield from _each("kernel", _made(datasets.rings, 8_000, 10), "kernel")
     yield from _each("predict", _made(datasets.rings, 8_000, 10), "predict")
-    cancer = Source("breast_cancer", partial(datasets.bundled, "breast_cancer"))
-    yield from _each("small", _scaled(cancer), "logistic soft kernel")
+    yield from _each("small", _bundled("breast_cancer"), "logistic soft kernel")
     yield from _each("cvxpy", _made(datasets.gaussian, 20_000, 10), "soft")
+    yield from _each("path", _made(datasets.gaussian, 20_000, 20), "logistic soft", mode="path")
     if not full:
         return
+    yield from _each("path", _made(datasets.rings, 8_000, 10), "kernel", mode="path")
+    tall = _made(datasets.gaussian, 200_000, 50)
+    yield from _each("constraints", tall, "logistic soft", mode="constrained")
+    yield from _each("dask", _made(datasets.gaussian, 2_000_000, 50), "logistic soft", mode="lazy")
     yield from _linear(_made(datasets.gaussian, 500_000, 20))
     yield from _linear(_made(datasets.gaussian, 500_000, 50))
     yield from _each("svm", _made(datasets.gaussian, 100_000, 50, 0.02), "hard")
     yield from _each("kernel", _made(datasets.gaussian, 30_000, 50), "kernel")
     for name in ("wine", "digits"):
-        source = _scaled(Source(name, partial(datasets.bundled, name)))
-        yield from _each("small", source, "logistic soft kernel")
+        yield from _each("small", _bundled(name), "logistic soft kernel")
     yield from _each("cvxpy", _made(datasets.gaussian, 50_000, 50), "soft")
 
 
@@ -113,6 +86,10 @@ def _for_file(source: Source, full: bool) -> Iterator[Workload]:
     X, y = source.load()
     (n, d), sparse = X.shape, sp.issparse(X)
     scaled = source if sparse or 0 <= X.min() <= X.max() <= 1 else _scaled(source)
+    if y.max() > 1 and n >= 4000 and X.size <= 1e7:
+        for version in dict.fromkeys([source, scaled]):
+            yield from _each("classes", version, "multinomial ovr")
+        yield from _each("classes", scaled, "ovo")
     if n < 4000:
         for version in dict.fromkeys([source, scaled]):
             yield from _each("small", version, "logistic soft")
@@ -128,13 +105,14 @@ def _for_file(source: Source, full: bool) -> Iterator[Workload]:
     if full and X.size <= 1e7:
         yield from _linear(scaled, 0.01)
         yield from _linear(scaled, 100)
-    if _separable(X, y):
+    if _separable(X, datasets.two_classes(y)):
         yield from _each("svm", source, "hard")
     most = (12_000 if d > 500 else 60_000) if full else 10_000
     part = scaled if n <= most else _fewer(scaled, most)
     yield from _each("kernel", part, "kernel", (1, 100) if full and n <= 20_000 else (1,))
     if full and n <= 20_000:
         yield from _each("predict", part, "predict")
+        yield from _each("path", part, "logistic soft kernel", mode="path")
     if full and 19_000 <= n <= 60_000 and d < 200:
         yield from _each("cvxpy", scaled, "soft")
 
