@@ -60,6 +60,16 @@ def survey(n: int) -> Pair:
     return X[order], y[order]
 
 
+def customers(n: int, classes: int) -> Pair:
+    """Heavy-tailed factors, counts and flags, with classes of falling frequency."""
+    random = np.random.default_rng(n)
+    factors = random.standard_t(5, (n, 12)) @ np.triu(random.uniform(-0.5, 0.5, (12, 12)))
+    counts = random.poisson(np.linspace(0.2, 3, 6), (n, 6)) / 2
+    X = np.hstack([factors, counts, random.random((n, 6)) < np.geomspace(0.5, 0.05, 6)])
+    scores = (X - X.mean(axis=0)) @ random.normal(0, 0.4, (24, classes)) - np.arange(classes) / 3
+    return X, (scores + random.gumbel(size=scores.shape)).argmax(axis=1)
+
+
 def rings(n: int, d: int) -> Pair:
     """A noisy, curved boundary."""
     random = np.random.default_rng(n + d)

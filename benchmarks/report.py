@@ -132,6 +132,10 @@ def page(results: Sequence[Result], checks: list[list[str]], machine: dict[str, 
         if charts and result.model != "predict" and any(entry.curve for entry in result.entries):
             parts.append(_accuracy_chart(result))
         parts += [tables.html("", summary.entry_rows(result), summary.ENTRY_HEADER), "</details>"]
-    parts.append(tables.html("Machine", [[key, str(value)] for key, value in machine.items()]))
+    return document(parts, machine)
+
+
+def document(parts: Sequence[str], machine: dict[str, Any]) -> str:
+    parts = [*parts, tables.html("Machine", [[key, str(value)] for key, value in machine.items()])]
     head = f'<meta charset="utf-8"><title>dualgap benchmark</title><style>{_STYLE}</style>'
     return f'<!doctype html><html lang="en"><head>{head}</head><body>{"".join(parts)}</body></html>'

@@ -40,6 +40,27 @@ def machine() -> dict[str, Any]:
     return facts
 
 
+def _write(out: Path, record: dict[str, Any], page: str) -> tuple[str, dict[str, Any]]:
+    """Says where the files are, and returns the record as JSON can hold it."""
+    record = tables.finite_or_none(record)
+    as_json, as_html = Path(f"{out}.json"), Path(f"{out}.html")
+    as_json.write_text(json.dumps(record, indent=1), encoding="utf-8")
+    as_html.write_text(page, encoding="utf-8")
+    return f"Every figure is in {as_html} and {as_json}.", record
+
+
+def run_interfaces(
+    families: Sequence[str], sets: Sequence[str], out: Path
+) -> tuple[str, dict[str, Any]]:
+    from dualgap.benchmarks.interfaces import HEADER, sweep
+
+    out.parent.mkdir(parents=True, exist_ok=True)
+    table, facts = ("Interfaces, the worst lead first", sweep(families, sets), HEADER), machine()
+    page = report.document([tables.html(*table)], facts)
+    where, record = _write(out, {"machine": facts, "interfaces": table[1]}, page)
+    return f"{tables.text(*table)}\n\n{where}", record
+
+
 def run(
     folders: Sequence[Path], full: bool, models: Sequence[str], sets: Sequence[str],
     solvers: Sequence[str], time_limit: float | None, out: Path,
@@ -84,16 +105,14 @@ def run(
         checks = [*resources.start_up(full), *resources.memory(full), *resources.scaling(full)]
 
     facts = machine()
-    record = tables.finite_or_none({
+    record = {
         "machine": facts,
         "missing": missing,
         "targets": summary.target_rows(results),
         "resources": checks,
         "results": [asdict(result) for result in results],
-    })  # fmt: skip
-    as_json, as_html = Path(f"{out}.json"), Path(f"{out}.html")
-    as_json.write_text(json.dumps(record, indent=1), encoding="utf-8")
-    as_html.write_text(report.page(results, checks, facts), encoding="utf-8")
+    }
+    where, record = _write(out, record, report.page(results, checks, facts))
     if missing:
         notes.append(
             f'Not installed: {", ".join(missing)}. In the checkout: pip install ".[bench]"'
@@ -103,6 +122,6 @@ def run(
         tables.text("Targets", summary.target_rows(results), summary.TARGET_HEADER),
         tables.text("Resources", checks, resources.HEADER) if checks else "",
         *notes,
-        f"Every contender's figures are in {as_html} and {as_json}.",
+        where,
     ]
     return "\n\n".join(filter(None, sections)), record

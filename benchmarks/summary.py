@@ -10,7 +10,7 @@ from dualgap.benchmarks.targets import TARGETS
 from dualgap.solvers.tables import duration
 
 
-def _times(ratio: float) -> str:
+def times(ratio: float) -> str:
     return f"{ratio:.1f}x" if ratio >= 1 else f"{ratio:.2f}x"
 
 
@@ -26,7 +26,7 @@ class Lead(NamedTuple):
         return self.rival.seconds / self.ours.seconds if self.ours.reached else 0.0
 
     def __str__(self) -> str:
-        return f"{'' if self.rival.reached else '> '}{_times(self.ratio)}"
+        return f"{'' if self.rival.reached else '> '}{times(self.ratio)}"
 
 
 def leads(result: Result, rival: str = "") -> list[Lead]:
@@ -109,6 +109,6 @@ def target_rows(results: Sequence[Result]) -> list[list[str]]:
             met = least.ratio >= target.every_set and mean >= target.geometric_mean
             rows.append([
                 target.title, str(len(found)), str(least), f"{target.every_set:.2g}x",
-                bound + _times(mean), f"{target.geometric_mean:.2g}x", "yes" if met else "NO",
+                bound + times(mean), f"{target.geometric_mean:.2g}x", "yes" if met else "NO",
             ])  # fmt: skip
     return rows

@@ -108,6 +108,7 @@ def _parser() -> argparse.ArgumentParser:
         "--data", type=Path, action="append", default=[], metavar="DIR", help="add a folder's files"
     )
     add("--full", action="store_true", help="add the large workloads")
+    add("--interfaces", action="store_true", help="time every public call and command instead")
     add("--models", nargs="+", default=[], help="only these models or groups, such as soft or text")
     add("--sets", nargs="+", default=[], help="only data sets whose names contain one of these")
     add("--solvers", nargs="+", default=[], help="only rivals whose names contain one of these")

@@ -271,6 +271,10 @@ def _certify_again(problem: dg.Problem, solution: dg.Solution) -> dg.Certificate
 def bench(arguments: Namespace) -> Report:
     from dualgap.benchmarks import suite
 
+    if arguments.interfaces:
+        if arguments.data or arguments.full or arguments.solvers or arguments.time_limit:
+            raise ValueError("--interfaces goes with --models, --sets and --out. Drop the rest.")
+        return Report(0, *suite.run_interfaces(arguments.models, arguments.sets, arguments.out))
     return Report(0, *suite.run(
         arguments.data, arguments.full, arguments.models, arguments.sets,
         arguments.solvers, arguments.time_limit, arguments.out,
