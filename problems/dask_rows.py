@@ -54,7 +54,7 @@ def _on_block(
     with np.errstate(all="ignore"):
         # Arrays that came off the wire may be misaligned, which changes how NumPy rounds.
         block, *parts = (np.require(array, requirements="A") for array in (block, *parts))
-        return DenseRows(block, origin).map(task, *parts)
+        return task(DenseRows(block, origin), *parts)
 
 
 def _pick(index: Array, origin: Array | None, block: Array) -> Array:
@@ -79,22 +79,25 @@ class DaskRows(Rows):
         balanced = (2 * self.n) ** (2 / 3) * self.d ** (1 / 3)
         self.most_gathered = max(balanced, FREE_COPY_BYTES / 8 / max(self.d, 1))
 
-    def _run(self, calls: Sequence[tuple[Callable[[Array], Any], Any]]) -> tuple[Any, ...]:
+    def _run(self, calls: Sequence[tuple[Callable[[Array], Any], Any]]) -> list[Any]:
         tasks = [
             dask.delayed(call, name=f"dualgap-{id(call)}", pure=False)(block)
             for call, block in calls
         ]
         with warnings.catch_warnings():  # vectors go in the graph, so a lost worker loses nothing
             warnings.filterwarnings("ignore", "Sending large graph")
-            return tuple(dask.compute(*tasks))
+            return list(dask.compute(*tasks))
 
-    def map(self, task: Callable[..., Result], *vectors: Array) -> list[Result]:
+    def visit(self, task: Callable[..., Result], *vectors: Array) -> list[Result]:
         spans = zip(self._blocks, self._edges, self._edges[1:], strict=False)
-        results = self._run([
+        return self._run([
             (partial(_on_block, task, self._origin, [v[start:stop] for v in vectors]), block)
             for block, start, stop in spans
         ])  # fmt: skip
-        return [result for part in results for result in part]
+
+    def map(self, task: Callable[..., Result], *vectors: Array) -> list[Result]:
+        chunks = self.visit(lambda rows, *parts: rows.map(task, *parts), *vectors)
+        return [result for results in chunks for result in results]
 
     def take(self, index: Array) -> Matrix:
         parts = np.split(index, np.searchsorted(index, self._edges[1:-1]))

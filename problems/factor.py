@@ -17,15 +17,24 @@ class Factor:
     """
 
     def __init__(
-        self, rows: Rows, h: Array, ridge: float, fit_intercept: bool, single: bool = False
+        self,
+        rows: Rows,
+        h: Array,
+        ridge: float,
+        fit_intercept: bool,
+        single: bool = False,
+        gram: Array | None = None,
     ) -> None:
+        """`single` tries float32 first. `gram` is `rows.gram(h)`, if that is already known."""
         self._fit_intercept = fit_intercept
         self._cholesky: Array | None = None
         self.width = self.rank = rows.d + fit_intercept
         if single and self._try_cholesky(rows.gram(h, np.float32), ridge, 1e-5):
             return
-        if (ridge or rows.n > rows.d) and self._try_cholesky(rows.gram(h), ridge, 1e-11):
-            return
+        if ridge or rows.n > rows.d:
+            gram = rows.gram(h) if gram is None else gram.copy()
+            if self._try_cholesky(gram, ridge, 1e-11):
+                return
         parts = rows.map(lambda block, part: _triangle(block, part, self.width), h)
         if ridge:
             parts.append(np.sqrt(ridge) * np.eye(rows.d, self.width))

@@ -9,6 +9,7 @@ import numpy as np
 from dualgap.problems.arrays import Array
 from dualgap.problems.certificate import Verdict
 from dualgap.problems.factor import Factor
+from dualgap.problems.rows import summed
 
 if TYPE_CHECKING:
     from dualgap.problems.logistic import Logistic
@@ -71,7 +72,11 @@ def infer(problem: "Logistic", verdict: Verdict) -> Inference:
     wrong = 1 / (1 + np.exp(verdict.margins))
     if verdict.witness is not None:
         wrong *= verdict.alpha > 0  # in the limit the separated rows say nothing
-    root = Factor(data.rows, data.weights * wrong * (1 - wrong), 0.0, True).root()
+    # For White's sandwich. Counts stand for repeated rows, but other weights scale a row's score.
+    scores = data.weights * (1 if data.counts else data.weights) * wrong**2
+    h = data.weights * wrong * (1 - wrong)
+    bread, filling = summed(data.rows, lambda rows, *each: tuple(map(rows.gram, each)), h, scores)
+    root = Factor(data.rows, h, 0.0, True, gram=bread).root()
     inverse_root, loose = _spread(root, free, to_caller, data.columns.size)
     aliased = loose
     if verdict.witness is not None:
@@ -86,17 +91,14 @@ def infer(problem: "Logistic", verdict: Verdict) -> Inference:
         notes[moving] = np.where(
             verdict.witness[moving] > 0, "diverges to +inf", "diverges to -inf"
         )
-    notes[aliased] = "aliased, so not identified"
     reach = np.abs(to_caller @ free).max(axis=1, initial=0) * np.append(
         data.columns.size + 1e-300, 1
     )
     notes[reach < 1e-9 * reach.max() + 1e-310] = "pinned by a constraint"
     notes[aliased] = "aliased, so not identified"
 
-    # White's sandwich. Counts stand for repeated rows, but other weights scale a row's score.
-    scores = data.weights * (1 if data.counts else data.weights) * wrong**2
     covariance = to_caller @ inverse_root @ inverse_root.T
-    meat = np.einsum("ij,ij->i", covariance @ data.rows.gram(scores), covariance)
+    meat = np.einsum("ij,ij->i", covariance @ filling, covariance)
     return Inference(
         log_likelihood=-loss,
         notes=tuple(notes),

@@ -22,6 +22,14 @@ def entropy(alpha: Any, cost: Any) -> Any:
     return -alpha * log(share + 1e-300) - (cost - alpha) * log1p(-share)
 
 
+def curvature(alpha: Array, cost: Array) -> Array:
+    """The loss's second derivatives. The floor keeps rows that are far on the wrong side."""
+    h = cost + 1e-300
+    np.divide(alpha, h, out=h)
+    np.subtract(1 + 1e-12, h, out=h)
+    return np.asarray(np.multiply(alpha, h, out=h))
+
+
 def loss_terms(scores: Array, b: float, y: Array, cost: Array) -> tuple[float, float, Array]:
     """The loss of `scores + b`, Σ αy, and αy."""
     if len(scores) >= COMPILED_ROWS:

@@ -65,13 +65,6 @@ class Logistic(Problem):
     def details(self, verdict: Verdict) -> dict[str, Any]:
         return {"probabilistic": True, "inference": infer(self, verdict)}
 
-    def curvature(self, alpha: Array) -> Array:
-        """The loss's second derivatives. The floor keeps rows that are far on the wrong side."""
-        h = self.cost + 1e-300
-        np.divide(alpha, h, out=h)
-        np.subtract(1 + 1e-12, h, out=h)
-        return np.asarray(np.multiply(alpha, h, out=h))
-
     def feasible_multipliers(self, point: Point) -> Multipliers:
         if self.penalised:
             return super().feasible_multipliers(point)

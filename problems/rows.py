@@ -49,6 +49,10 @@ class Rows(ABC):
     def shifted(self, origin: Array) -> "Rows":
         """X − origin, where sparse X stores every entry of each column that moves."""
 
+    def visit(self, task: Callable[..., Result], *vectors: Array) -> list[Result]:
+        """`task(rows, *parts)` for each chunk, which is fetched once for all that the task does."""
+        return [task(self, *vectors)]
+
     def take_compactly(self, index: Array) -> Matrix:
         """The chosen rows, in X's own type if that is smaller."""
         return self.take(index)
@@ -75,6 +79,11 @@ class Rows(ABC):
     def gram(self, weights: Array, precision: type[Any] = np.float64) -> Array:
         """[X 1]ᵀ diag(weights) [X 1], for weights ≥ 0."""
         return total(self.map(lambda block, part: _gram(block, part, precision), weights))
+
+
+def summed(rows: Rows, task: Callable[..., tuple[Array, ...]], *vectors: Array) -> list[Array]:
+    """Several sums over the rows, from one visit."""
+    return [total(parts) for parts in zip(*rows.visit(task, *vectors), strict=True)]
 
 
 def weighted_norms(rows: Rows, weights: Array) -> Array:

@@ -14,6 +14,7 @@ from dualgap.problems.arrays import Array
 from dualgap.problems.certificate import Multipliers, Point
 from dualgap.problems.data import Dataset
 from dualgap.problems.factor import MOST_COLUMNS, Factor
+from dualgap.problems.rows import Rows, summed
 from dualgap.problems.separation import separates_all, separating_direction
 
 if TYPE_CHECKING:
@@ -39,7 +40,7 @@ def unpenalised_multipliers(
         right = 1 - wrong
     if constraints:
         return _constrained(data, theta, margins, wrong, right, constraints)
-    alpha, factor = _corrected(data, wrong, right, lambda alpha, h: 0.0)
+    alpha, factor = _corrected(data, wrong, right, lambda gram, pull: 0.0)
     if factor is not None and not factor.deficient:
         return Multipliers(alpha)
     direction, inseparable = separating_direction(data, alpha > 0, margins)
@@ -56,8 +57,8 @@ def _constrained(
     """Here Zᵀα must equal the constraints' force, which the constrained Newton step supplies."""
     found = []
 
-    def force(alpha: Array, h: Array) -> Array:
-        found.append(constraints.step(data.rows.gram(h), -data.pull(alpha), theta)[1])
+    def force(gram: Array, pull: Array) -> Array:
+        found.append(constraints.step(gram, -pull, theta)[1])
         return constraints.force(found[-1])
 
     alpha, factor = _corrected(data, wrong, right, force)
@@ -71,6 +72,10 @@ def _constrained(
     )
 
 
+def _gram_and_pull(rows: Rows, h: Array, beta: Array) -> tuple[Array, Array]:
+    return rows.gram(h), np.append(rows.transposed_times(beta), beta.sum())
+
+
 def _corrected(
     data: Dataset, wrong: Array, right: Array, target: Callable[[Array, Array], Array | float]
 ) -> tuple[Array, Factor | None]:
@@ -80,8 +85,10 @@ def _corrected(
     for _ in range(12):
         if not alpha.any():
             break
-        factor = Factor(data.rows, h := alpha * right, 0.0, data.fit_intercept)
-        change = data.margins(factor.solve(data.pull(alpha) - target(alpha, h)))
+        h = alpha * right
+        gram, pull = summed(data.rows, _gram_and_pull, h, alpha * data.y)
+        factor = Factor(data.rows, h, 0.0, data.fit_intercept, gram=gram)
+        change = data.margins(factor.solve(pull - target(gram, pull)))
         leaving = (alpha > 0) & ((right * change > 0.5) | (wrong * change < -1))
         if not leaving.any():
             return alpha * (1 - right * change), factor

@@ -38,7 +38,7 @@ class ConstrainedDescent(Descent):
 
     def point(self, allowance: float) -> Point:
         """One more constrained step, whose change in α on a sample cancels the residual."""
-        data, (theta, _, gradient, beta) = self.data, self.state
+        data, (theta, _, gradient, beta, _) = self.data, self.state
         index, rows, h = self._sample(2 * data.n / self.sample_size, stiff=False)
         step, prices = self.constraints.step(self._matrix(rows.gram(h)), gradient, theta)
         alpha = beta * data.y

@@ -6,7 +6,7 @@ exact damped Newton's method.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ import numpy as np
 from dualgap.problems.arrays import Array, Matrix
 from dualgap.problems.certificate import Point
 from dualgap.problems.factor import MOST_COLUMNS, Factor
-from dualgap.problems.log_loss import loss_terms
+from dualgap.problems.log_loss import curvature, loss_terms
 from dualgap.problems.rows import Rows, join, total
 from dualgap.solvers import costs
 from dualgap.solvers.sampling import draw, leverage
@@ -31,12 +31,14 @@ class State(NamedTuple):
     value: float
     gradient: Array
     beta: Array  # αy, where α is minus the slope of each row's loss
+    gram: Array | None = None  # the loss's Hessian, where the same pass formed it
 
 
 class Descent:
     """Iterates on one problem. Each step leaves `state`, the next `step`, and its `decrement`."""
 
     rows_per_parameter = 30  # in a sampled Hessian
+    last_decrement = 1e-19  # relative; one more step from here is at full precision
     longest_step = 2.5  # Newton's steps fall short while the loss's tail is exponential
 
     def __init__(self, problem: Any, theta: Array) -> None:
@@ -66,16 +68,22 @@ class Descent:
 
     _terms: Any = staticmethod(loss_terms)
 
-    def evaluate(self, theta: Array) -> State:
+    def _block_terms(self, theta: Array) -> Callable[..., tuple[float, float, Array, Array]]:
         w, b, terms = theta[:-1], theta[-1], self._terms
 
         def on_block(block: Matrix, y: Array, cost: Array) -> tuple[float, float, Array, Array]:
             loss, balance, beta = terms(block @ w, b, y, cost)
             return loss, balance, beta, block.T @ beta
 
-        parts = self.data.rows.map(on_block, self.problem.labels, self.problem.cost)
+        return on_block
+
+    def evaluate(self, theta: Array) -> State:
+        parts = self.data.rows.map(self._block_terms(theta), self.problem.labels, self.problem.cost)
+        return self._state(theta, parts)
+
+    def _state(self, theta: Array, parts: list[Any]) -> State:
         losses, balances, betas, pulls = zip(*parts, strict=True)
-        gradient = np.empty_like(theta)
+        w, gradient = theta[:-1], np.empty_like(theta)
         np.subtract(self.ridge * w, total(pulls), out=gradient[:-1])
         gradient[-1] = -sum(balances) if self.data.fit_intercept else 0.0
         self._age += 1
@@ -93,7 +101,7 @@ class Descent:
         self, most_inflation: float = math.inf, stiff: bool = True
     ) -> tuple[Array | slice, Rows, Array]:
         """Rows, and curvatures for them, whose Hessian estimates the whole one."""
-        rows, h = self.data.rows, self.problem.curvature(self.state.beta * self.data.y)
+        rows, h = self.data.rows, curvature(self.state.beta * self.data.y, self.problem.cost)
         if not self.ridge:  # saturated rows must still pin the directions that only they span
             h += (1e-15 * h.sum() / self.problem.cost.sum()) * self.problem.cost
         if self._stiffness is not None and stiff:
@@ -221,7 +229,7 @@ class Descent:
         That residual is the gradient g, and it costs ½‖g‖² however badly the columns are scaled.
         One Newton step's change in α, on a sample of rows alone, cancels it.
         """
-        data, (theta, _, gradient, beta) = self.data, self.state
+        data, (theta, _, gradient, beta, _) = self.data, self.state
         alpha = beta * data.y
         # Restoring Σ αy = 0 adds about the intercept's gradient times a typical row.
         residual = math.sqrt(gradient @ gradient)

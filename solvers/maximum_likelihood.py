@@ -40,9 +40,9 @@ def _converge(descent: Descent, run: Run) -> Array:
     for count, _ in enumerate(descent):
         value = descent.state.value
         extra += descent.decrement < 0.1 * min(run.tol, 1e-6) * value
-        if descent.decrement < 1e-19 * value or extra > 10 or value < all_correct:
-            break
-        if run.spent or count >= 2000:
+        if descent.decrement < descent.last_decrement * value:
+            return np.asarray(descent.state.theta + descent.step)
+        if extra > 10 or value < all_correct or run.spent or count >= 2000:
             break
         run.advance(1, descent.decrement / value)
     return descent.state.theta

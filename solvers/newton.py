@@ -8,6 +8,7 @@ from dualgap.problems.arrays import Array
 from dualgap.problems.certificate import Point
 from dualgap.problems.logistic import Logistic
 from dualgap.problems.space import LinearSpace
+from dualgap.solvers import remote
 from dualgap.solvers.constrained import ConstrainedDescent
 from dualgap.solvers.descent import Descent
 from dualgap.solvers.run import Method, Run
@@ -42,7 +43,11 @@ def _rough(problem: Logistic, run: Run) -> Array:
 
 def begin(problem: Logistic, run: Run, start: Point | None) -> Descent:
     data, theta = problem.data, None
-    kind = ConstrainedDescent if problem.constraints else Descent
+    kind: type[Descent] = Descent
+    if problem.constraints:
+        kind = ConstrainedDescent
+    elif not (data.rows.local or problem.penalised) and data.d <= remote.MOST_COLUMNS:
+        kind = remote.RemoteDescent
     if start is not None and start.coef is not None:
         theta = data.theta_of(start)
     elif data.n >= max(50 * data.d, 4000):

@@ -1,0 +1,41 @@
+"""Newton's method for rows on other machines, where a pass costs more than any arithmetic in it."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from dualgap.problems.arrays import Array
+from dualgap.problems.factor import Factor
+from dualgap.problems.log_loss import curvature
+from dualgap.problems.rows import Rows, join, total
+from dualgap.solvers.descent import Descent, State
+
+MOST_COLUMNS = 500
+
+
+class RemoteDescent(Descent):
+    """Each pass forms the exact Hessian too, so every step doubles the digits."""
+
+    last_decrement = 1e-11
+    hessian_passes = math.inf  # none is made for the Hessian's sake
+
+    def evaluate(self, theta: Array) -> State:
+        on_block = self._block_terms(theta)
+
+        def on_chunk(rows: Rows, y: Array, cost: Array) -> tuple[list[Any], Array]:
+            parts = rows.map(on_block, y, cost)
+            return parts, rows.gram(curvature(join([part[2] for part in parts]) * y, cost))
+
+        chunks, grams = zip(
+            *self.data.rows.visit(on_chunk, self.data.y, self.problem.cost), strict=True
+        )
+        state = self._state(theta, [part for parts in chunks for part in parts])
+        return state._replace(gram=total(grams))
+
+    def _direction(self) -> Array:
+        gram = self.state.gram if self._stiffness is None else None
+        self.sample_size = self.data.n
+        _, rows, h = self._sample()
+        self.factor = Factor(rows, h, self.ridge, self.data.fit_intercept, gram=gram)
+        return np.asarray(-self.factor.solve(self.state.gradient))
