@@ -102,6 +102,12 @@ class Problem(ABC):
         coef = np.zeros(self.data.d) if self.space.explicit else None
         return Point(coef, 0.0, np.zeros(self.data.n))
 
+    def steps_to_bound(self) -> float:
+        """About how many coordinate steps take an α from 0 to c: the mean of c‖x‖²."""
+        columns = self.data.columns
+        lengths = columns.spread if self.data.fit_intercept else columns.size
+        return float(self.cost.mean() * (lengths @ lengths))
+
     def with_best_intercept(self, point: Point) -> Point:
         """The point, with its intercept left to the judge if b is not unique."""
         return point

@@ -7,7 +7,7 @@ import numpy as np
 from numba import types
 
 from dualgap.problems.arrays import Array, Matrix, is_dense
-from dualgap.problems.jit import REORDER, compiled, implements
+from dualgap.problems.jit import REORDER, compiled, implements, in_place
 
 Packed = Any  # a 2-D array, or the (values, columns, row starts) of a CSR matrix
 
@@ -38,23 +38,37 @@ column = _by_layout(lambda X, i, j: j, lambda X, i, j: X[1][j])
 value = _by_layout(lambda X, i, j: X[i, j], lambda X, i, j: X[0][j])
 
 
-def _dot(X: Packed, i: int, w: Array) -> float:
+def _dense_dot(X: Packed, i: int, w: Array) -> float:
     total = 0.0
-    for k in range(span(X, i, 0), span(X, i, 1)):
-        total += value(X, i, k) * w[column(X, i, k)]
+    for j in range(np.uint64(X.shape[1])):
+        total += X[i, j] * w[j]
     return total
 
 
-row_dot = _by_layout(_dot, _dot)
+def _sparse_dot(X: Packed, i: int, w: Array) -> float:
+    """Two sums at once, as one would wait on each of its own additions."""
+    values, columns, starts = X
+    k, stop, one = np.uint64(starts[i]), np.uint64(starts[i + 1]), np.uint64(1)
+    even = odd = 0.0
+    while k + one < stop:
+        even += values[k] * w[columns[k]]
+        odd += values[k + one] * w[columns[k + one]]
+        k += one + one
+    if k < stop:
+        even += values[k] * w[columns[k]]
+    return even + odd
 
 
-@compiled
+row_dot = _by_layout(_dense_dot, _sparse_dot)
+
+
+@in_place
 def row_add(X: Packed, i: int, factor: float, out: Array) -> None:
     for k in range(span(X, i, 0), span(X, i, 1)):
         out[column(X, i, k)] += factor * value(X, i, k)
 
 
-@compiled
+@in_place
 def row_outer(X: Packed, i: int, factor: float, out: Array) -> None:
     """Add factor·zzᵀ, with z = (xᵢ, 1), to the lower triangle of `out`."""
     start, last = span(X, i, 0), len(out) - 1
@@ -118,6 +132,18 @@ def weighted_norms(X: Packed, n: int, weights: Array) -> Array:
             total += weights[column(X, i, k)] * value(X, i, k) * value(X, i, k)
         norms[i] = total
     return norms
+
+
+@compiled
+def products_and_norms(X: Packed, n: int, point: Array) -> tuple[Array, Array]:
+    products, norms = np.empty(n), np.empty(n)
+    for i in range(n):
+        product = norm2 = 0.0
+        for k in range(span(X, i, 0), span(X, i, 1)):
+            product += value(X, i, k) * point[column(X, i, k)]
+            norm2 += value(X, i, k) * value(X, i, k)
+        products[i], norms[i] = product, norm2
+    return products, norms
 
 
 @compiled

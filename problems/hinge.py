@@ -29,6 +29,12 @@ class HingeProblem(Problem):
         """The dual loses Σ give·α²/2, where the slack is squared."""
         return np.zeros(self.data.n)
 
+    def typical_multiplier(self, alpha: Array) -> float:
+        """The mean α per unit weight, over the support vectors."""
+        support = alpha > 0
+        mass = np.count_nonzero(support) if self.hard else self.data.weights @ support
+        return float(alpha.sum() / mass) if mass else min(self.C, 1.0)
+
     def loss(self, margins: Array) -> float:
         if self.hard:
             return 0.0 if self.violation(margins) == 0 else math.inf

@@ -12,15 +12,24 @@ REORDER = {"contract", "nsz", "reassoc"}
 IN_ORDER = {"contract"}
 
 
-def compiled(function: Function) -> Function:
-    options = {"nogil": True, "error_model": "numpy", "fastmath": REORDER}
+def _jit(function: Function, allocates: bool) -> Function:
+    options = {"nogil": True, "error_model": "numpy", "fastmath": REORDER, "_nrt": allocates}
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # neither the install nor the user's cache folder can be written
         return cast(Function, numba.njit(**options)(function))
 
 
+def compiled(function: Function) -> Function:
+    return _jit(function, allocates=True)
+
+
+def in_place(function: Function) -> Function:
+    """For code that makes no array. Counting references can cost more than a short row's work."""
+    return _jit(function, allocates=False)
+
+
 def implements(function: Callable[..., Any], flags: set[str] = IN_ORDER) -> Callable[..., Any]:
     """Registers a chooser that, given argument types, returns `function`'s body for compiled code."""
-    options = {"fastmath": flags, "error_model": "numpy", "forceinline": True}
+    options = {"fastmath": flags, "error_model": "numpy", "forceinline": True, "_nrt": False}
     return cast(Callable[..., Any], numba.extending.overload(function, options, strict=False))

@@ -93,6 +93,16 @@ def weighted_norms(rows: Rows, weights: Array) -> Array:
     return join(rows.map(lambda block: weighted_norms(pack(block), block.shape[0], weights)))
 
 
+def distances_from(rows: Rows, point: Array) -> tuple[Array, Array]:
+    """x·point and ‖x − point‖², for each row."""
+    from dualgap.problems.compiled_rows import pack, products_and_norms
+
+    parts = rows.map(lambda block: products_and_norms(pack(block), block.shape[0], point))
+    products, norms = map(join, zip(*parts, strict=True))
+    norms += point @ point
+    return products, np.maximum(norms - 2 * products, 1e-12 * norms)
+
+
 def weighted_squares(rows: Rows, weights: Array) -> Array:
     """Σᵢ weightsᵢ xᵢⱼ², for each column."""
     from dualgap.problems.compiled_rows import pack, weighted_squares
@@ -227,7 +237,7 @@ class SparseRows(Rows):
     def _blocks(self) -> list[tuple[slice, Matrix]]:
         """Views of the rows. Each block yields vectors of length d, so it must outweigh them."""
         X = self._X
-        count = 2 * int(X.nnz / max(4 * BLOCK_ENTRIES, 16 * self.d) + 0.85)
+        count = 2 * int(X.nnz / max(4 * BLOCK_ENTRIES, 16 * self.d) + 0.6)
         if not count:
             return [(slice(None), _SparseBlock(X))]
         inner = np.searchsorted(X.indptr, np.arange(1, count) * (X.nnz // count))

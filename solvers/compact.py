@@ -53,13 +53,11 @@ class Compact:
         unit = self._weight * (problem.C if problem.penalised else 1)
         ridge = stretch**2 * (problem.penalised / unit)
         ridge[-1] = not data.fit_intercept
-        size = min(max(30 * data.d, data.n // 10), data.n)
-        price = size * (2 + data.d / 80) * 4 / data.n  # a Hessian's cost, in steps
         alpha, scaled = np.empty(data.n, np.float32), theta / stretch
         scaled[-1] += self._centre @ theta[:-1]
         steps, done = minimise(
             self._Z, self._cost, ridge, np.sqrt(unit) / stretch[:-1], scaled, alpha,
-            size, price, float(tol), enough, most_steps,
+            float(tol), enough, most_steps,
         )  # fmt: skip
         theta = scaled * stretch
         theta[-1] -= self._centre @ theta[:-1]

@@ -89,7 +89,9 @@ def _move(
 
 
 @compiled
-def _factorise(Z: Array, h: Array, lengths: Array, size: int, ridge: Array, factor: Array) -> bool:
+def _factorise(
+    Z: Array, h: Array, lengths: Array, size: float, ridge: Array, factor: Array
+) -> bool:
     """Cholesky's factor of the Hessian, from about `size` rows drawn by curvature and length."""
     width, n = len(Z), len(h)
     certain = np.float32(_dot(h, lengths) / size if size < n else 0.0)
@@ -124,7 +126,7 @@ def _factorise(Z: Array, h: Array, lengths: Array, size: int, ridge: Array, fact
 @compiled
 def minimise(
     Z: Array, cost: Array, ridge: Array, spread: Array, theta: Array, alpha: Array,
-    size: int, price: float, tol: float, enough: float, most_steps: int,
+    tol: float, enough: float, most_steps: int,
 ) -> tuple[int, bool]:  # fmt: skip
     """Minimise ½ Σ ridge θ² + Σ c log(1 + exp(−z·θ)), by conjugate gradients on Newton steps.
 
@@ -136,6 +138,7 @@ def minimise(
     lengths = np.empty(n, np.float32)
     factor, descent, newton = np.empty((width, width)), np.empty(width), np.zeros(width)
     step, decrement, stale, age, slow = np.zeros(width), np.inf, True, 0, 0
+    price = 0.0
     _times(Z, theta, change)
     _move(margins, change, 1.0, cost, alpha, h)
 
@@ -158,10 +161,13 @@ def minimise(
         for _ in range(2):
             if stale and (width > 16 or steps % 4 == 0):
                 _leverage(Z, h, ridge, lengths)
-            if stale and not _factorise(
-                Z, h, lengths, size // 3 if decrement > objective / 10 else size, ridge, factor
-            ):
-                return steps, False
+            if stale:
+                # Σ h·length counts the parameters that the rows, and not the ridge, determine.
+                size = min(max(26 * _dot(h, lengths), n / 10), n)
+                price = size * (2 + width / 80) * 8 / n  # a Hessian's cost, in steps
+                size /= 3 if decrement > objective / 10 else 1
+                if not _factorise(Z, h, lengths, size, ridge, factor):
+                    return steps, False
             for j in range(width):
                 newton[j] = descent[j]
             substitute(factor, newton)

@@ -1,14 +1,13 @@
 """Dual coordinate descent for sparse, high-dimensional data (Hsieh and others, 2008).
 
-The free intercept is the multiplier of Σ αy = 0 in an augmented Lagrangian, updated each sweep.
-On large data two shards of rows are swept at once, each with its own copy of w, and the copies
+A free intercept lets the rows be centred, which removes the dual's stiffest direction. It is the
+multiplier of Σ αy = 0 in an augmented Lagrangian with weight ρ, updated each sweep.
+For a smooth loss on large data, two shards of rows are swept at once, each with its own copy of w, and the copies
 are averaged a few times a sweep, after Ma and others' CoCoA+ (2015).
 """
 
-import itertools
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -19,54 +18,53 @@ from dualgap.problems.compiled_rows import pack
 from dualgap.problems.hinge import HingeProblem
 from dualgap.problems.logistic import Logistic
 from dualgap.problems.multinomial import Multinomial
-from dualgap.problems.rows import weighted_norms
+from dualgap.problems.rows import distances_from
 from dualgap.problems.threads import parallel_map
-from dualgap.solvers.coordinate_steps import average, extrapolate, hinge_sweep, logistic_sweep
+from dualgap.solvers import coordinate_steps as steps
+from dualgap.solvers.coordinate_steps import GAIN, GAP, SWEEPS, VALUE, WORK
 from dualgap.solvers.run import Run
-
-_MERGES = 3  # in one sweep
 
 
 class _Sweeper:
     def __init__(
-        self,
-        problem: Problem,
-        alpha: Array,
-        state: Array,
-        start: Point | None,
-        stiffness: float = 0,
+        self, problem: Problem, alpha: Array, state: Array, start: Point | None, give: float
     ) -> None:
-        """`stiffness` is the dual's curvature in one α, besides that row's ‖x‖²."""
+        """`give` is the loss's typical share of the dual's curvature in one α."""
         data = self.data = problem.data
         self.X, self.alpha = pack(data.rows.in_memory()), alpha
-        norms = weighted_norms(data.rows, np.ones(data.d)) + 1e-300
-        self.rows = data.y, problem.upper, norms, alpha, state
-        self.rho = 0.02 * (float(norms.mean()) + stiffness) * data.fit_intercept
-        self.theta = np.zeros((data.d + 1, *alpha.shape[1:]))
+        self.mean = mean = data.columns.mean * data.fit_intercept
+        lean, distances = distances_from(data.rows, mean)
+        self.rho = 0.01 * (float(distances.mean()) + give + 1e-300) * data.fit_intercept
+        self.stiffness = float(mean @ mean) + self.rho
+        self.rows = data.y, problem.upper, distances + (self.rho + 1e-300), lean, alpha, state
+        self.theta = np.zeros((data.d + 2, *alpha.shape[1:]))
         if start is not None and start.coef is not None:
-            self.theta = data.theta_of(start)
+            self.theta[-1] = data.theta_of(start)[-1]
         if alpha.any():
-            self.theta[:-1] = data.rows.transposed_times(alpha * data.y)
-        self.live = np.flatnonzero(problem.cost)
-        self._random = np.random.default_rng(0)
+            self.theta[:-1] = data.pull(alpha)
+        self.live = np.flatnonzero(problem.cost).view(np.uint64)
 
-    def sweep(self, kernel: Callable[..., float], chosen: Array, *extra: Any) -> float:
-        self.theta[-1] += self.rho * (self.data.y.ravel() @ self.alpha)
-        order = self._random.permutation(chosen)
-        entries = self.data.rows.entries * len(order) / self.data.n
-        if entries < _MERGES * max(self.data.d, 100_000):
-            return kernel(self.X, order, self.rows, self.theta, self.rho, 1.0, *extra)
-        copies, gap = (self.theta, self.theta.copy()), 0.0
-        for part in np.array_split(order, _MERGES):
-            gap += sum(parallel_map(
-                lambda shard: kernel(self.X, shard[0], self.rows, shard[1], self.rho, 2.0, *extra),
-                list(zip(np.array_split(part, 2), copies, strict=True)),
+    def sweep(self, kernel: Callable[..., float], seed: int) -> float:
+        """One sweep of a smooth loss, in two shards if that outweighs merging them."""
+        order, theta = self.live, self.theta
+        steps.shuffle(order, seed)
+        if self.data.rows.entries < 3 * max(self.data.d, 100_000):
+            gap = kernel(self.X, order, self.rows, theta, self.stiffness, 1.0)
+        else:
+            copy = theta.copy()
+            gap = sum(parallel_map(
+                lambda shard: kernel(self.X, shard[0], self.rows, shard[1], self.stiffness, 2.0),
+                list(zip(np.array_split(order, 2), (theta, copy), strict=True)),
             ))  # fmt: skip
-            average(*(copy.ravel() for copy in copies))
+            theta += copy
+            theta *= 0.5
+        theta[-1] += self.rho * theta[-2]
         return gap
 
     def point(self) -> Point:
-        return Point(*self.data.from_local(self.theta.copy()), self.alpha)
+        theta = np.delete(self.theta, -2, axis=0)
+        theta[:-1] -= np.multiply.outer(self.mean, self.theta[-2])
+        return Point(*self.data.from_local(theta), self.alpha)
 
 
 def logistic_coordinates(problem: Logistic, run: Run, start: Point | None, patience: float) -> None:
@@ -75,7 +73,7 @@ def logistic_coordinates(problem: Logistic, run: Run, start: Point | None, patie
         share = np.clip(start.alpha / (problem.cost + 1e-300), 1e-12, 1 - 1e-12)
         alpha, logits = share * problem.cost, np.log(share / (1 - share))
     state = _Sweeper(problem, alpha, logits, start, 4 / problem.cost.mean())
-    _sweep_smooth(state, logistic_sweep, run, patience)
+    _sweep_smooth(state, steps.logistic_sweep, run, patience)
 
 
 def multinomial_coordinates(
@@ -91,9 +89,10 @@ def multinomial_coordinates(
 
 def _sweep_smooth(state: _Sweeper, kernel: Callable[..., float], run: Run, patience: float) -> None:
     run.enter("coordinate")
-    caution, previous, w = 1.0, math.inf, state.theta[:-1]
+    caution, previous = 1.0, math.inf
     for count in range(int(patience) + 1):
-        gap = state.sweep(kernel, state.live)
+        gap = state.sweep(kernel, count)
+        w = state.theta[:-2]
         value = max(np.maximum(state.alpha, 0).sum() + np.vdot(w, w) / 2, 1e-300)
         run.advance(1, gap / value if count else None)
         # Each row was met before its own update, so the gap that is left is smaller.
@@ -106,35 +105,61 @@ def _sweep_smooth(state: _Sweeper, kernel: Callable[..., float], run: Run, patie
                 return
 
 
+def _rebalanced(problem: HingeProblem, alpha: Array) -> Array:
+    """Let the free rows restore Σ αy = 0. Their margins are 1, so that costs the dual little."""
+    y, slack = problem.data.y, np.minimum(alpha, problem.upper - alpha)
+    lead, total = float(alpha @ y) * problem.data.fit_intercept, float(slack.sum())
+    return alpha - (lead / total) * y * slack if total > abs(lead) else alpha
+
+
+class _HingeSweeper(_Sweeper):
+    def __init__(self, problem: HingeProblem, start: Point | None) -> None:
+        alpha, self._give = problem.feasible_multipliers(start or Point()).alpha, problem.give
+        super().__init__(problem, alpha, np.zeros(len(alpha)), start, float(self._give.mean()))
+        self._trail = alpha.copy(), self.theta.copy()
+        self.progress = np.zeros(len(steps.PROGRESS))
+        self.progress[GAIN], self.progress[VALUE] = problem.dual_gain(alpha), 1e-300
+
+    def settle(self, order: Array, enough: float, most_work: float, checking: bool) -> Array:
+        """Sweep the rows in `order`, and return those that are still unsettled."""
+        count = steps.settle(
+            self.X, order, self.rows, self.theta, self.stiffness, self._give, self.mean,
+            self._trail, self.progress, self.rho, enough, float(most_work), checking,
+        )  # fmt: skip
+        return order[:count]
+
+
+def rough_point(problem: HingeProblem) -> Point:
+    """Two sweeps, at a C so small that they get somewhere."""
+    easy = 1 / (problem.with_C(1.0).steps_to_bound() + 1e-100)
+    state = _HingeSweeper(problem.with_C(min(problem.C, easy)), None)
+    state.settle(state.live, 0.0, 1.5, False)
+    return state.point()
+
+
 def hinge_coordinates(
     problem: HingeProblem, run: Run, start: Point | None, patience: float
 ) -> None:
-    """With shrinking, and momentum between sweeps, which near-duplicate rows would make crawl."""
+    """Settled rows are left out, and checked each time that the gap has fallen far."""
     run.enter("coordinate")
-    y, alpha = problem.data.y, problem.feasible_multipliers(start or Point()).alpha
-    excess, give = np.zeros(len(y)), problem.give
-    state = _Sweeper(problem, alpha, excess, start, float(give.mean()))
-    theta, active, behind = state.theta, state.live, (alpha.copy(), state.theta.copy())
-    caution, work, full_gap, value, last_value, momentum = 0.8, 0.0, math.inf, 1e-300, 0.0, 0
-    for count in itertools.count(1):
-        gap = state.sweep(hinge_sweep, active, give, 2 * value)
-        value = problem.dual_gain(alpha) - theta[:-1] @ theta[:-1] / 2 - theta[-1] * (alpha @ y)
-        value = max(value, 1e-300)
-        work += len(active) / len(state.live) + 0.02
-        run.advance(1, min(gap / value, 1) if count > 1 else None)
-        target, full = caution * run.tol * value, active is state.live
-        last = run.spent or work > patience
-        if (full and gap <= target and count > 1) or last:
-            run.offer(problem.with_best_intercept(state.point()))
+    state = _HingeSweeper(problem, start)
+    progress, order = state.progress, state.live.copy()
+    caution, checked, checking = 0.8, 1.0, False
+    each_call = 1e7 / (problem.data.rows.entries + 1)  # sweeps between looks at the clock
+    while True:
+        target, before = caution * run.tol, progress[SWEEPS]
+        enough = max(target, checked / 1000)
+        most = min(progress[WORK] + min(each_call, 1e-3 * run.iterations_left), patience)
+        order = state.settle(order, enough, most, checking)
+        gap = min(float(progress[GAP] / progress[VALUE]), 1) if progress[SWEEPS] > 1 else 1
+        run.advance(int(progress[SWEEPS] - before), gap)
+        last = run.spent or progress[WORK] >= patience
+        if (checking and gap <= target) or last:
+            point = state.point()._replace(alpha=_rebalanced(problem, state.alpha))
+            run.offer(problem.with_best_intercept(point))
             caution /= 2
             if run.finished or last or caution < 1e-4:
                 return
-        full_gap = gap if full else full_gap
-        if not full and gap <= max(target, full_gap / 200):
-            active = state.live
-        elif count > 1:
-            active = active[excess[active] >= -excess[active].max(initial=0)]
-        if count % 2 == 0 and count >= 6:
-            momentum = momentum + 1 if value > last_value > 0 else 0
-            push, last_value = min(momentum / (momentum + 3), 0.95), value
-            extrapolate(state.X, state.rows, theta, *behind, push if gap > target else 0.0)
+        checked, checking = gap if checking else checked, gap <= enough and not checking
+        if checking:
+            order = state.live.copy()

@@ -6,7 +6,7 @@ rounds converge superlinearly, and rows far from the band drop out of the work.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -27,15 +27,9 @@ from dualgap.solvers.lagrangian_steps import (
 )
 from dualgap.solvers.run import Run
 from dualgap.solvers.sampling import leverage
+from dualgap.solvers.screening import Hint
 
 _SLICE = 2e8  # nanoseconds of compiled work between looks at the clock and at Ctrl-C
-
-
-class Hint(NamedTuple):
-    """What is known of a start that has no α."""
-
-    level: float  # a typical α per unit weight
-    rank: float  # about how many rows it puts on the wrong side of the margin
 
 
 class _Iteration:
@@ -95,7 +89,7 @@ class _Iteration:
             rank = int(2.5 * hint.rank)
         else:
             self.centre = np.clip(start.alpha, 0, problem.cost)
-            level, rank = typical_multiplier(problem, self.centre), 3 * data.d + 10
+            level, rank = problem.typical_multiplier(self.centre), 3 * data.d + 10
         rank = min(rank, data.n // 2)
         band = 2 * float(np.partition(np.abs(self.margins - 1), rank)[rank])
         self.sigma = level / min(max(band, 1e-2), 2.0)
@@ -235,10 +229,3 @@ def squared_hinge(problem: HingeProblem, run: Run, start: Point | None) -> None:
         if run.finished:
             return
         state.pull = data.pull(state.alpha)
-
-
-def typical_multiplier(problem: HingeProblem, alpha: Array) -> float:
-    """The mean α per unit weight, over the support vectors."""
-    support = alpha > 0
-    mass = np.count_nonzero(support) if problem.hard else problem.data.weights @ support
-    return float(alpha.sum() / mass) if mass else min(problem.C, 1.0)

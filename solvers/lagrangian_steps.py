@@ -10,7 +10,7 @@ import numpy as np
 
 from dualgap.problems.arrays import Array
 from dualgap.problems.compiled_rows import Packed, row_add, row_dot, row_outer
-from dualgap.problems.jit import compiled
+from dualgap.problems.jit import compiled, in_place
 from dualgap.solvers.lapack import add_gram, cholesky, substitute
 
 Rowwise = tuple[Array, Array, Array]  # y, pace and α, for every row
@@ -19,7 +19,7 @@ Near = tuple[Array, Array, Array, Array, Array]  # the rows in play, and their u
 Hessian = tuple[Array, Array, Array, Array, Array, Array]
 
 
-@compiled
+@in_place
 def measure(
     X: Packed, y: Array, cost: Array, alpha: Array, theta: Array, margins: Array, moved: Array
 ) -> tuple[float, float, float]:
@@ -37,7 +37,7 @@ def measure(
     return loss, credit, least
 
 
-@compiled
+@in_place
 def line_search(
     u: Array, rate: Array, cost: Array, alpha: Array, change: Array, slope: float, curve: float
 ) -> float:
@@ -66,7 +66,7 @@ def line_search(
     return length
 
 
-@compiled
+@in_place
 def _shift_gram(
     X: Packed, rows: Array, count: int, weights: Array, sign: float, gram: Array, buffer: Array
 ) -> None:
@@ -102,7 +102,7 @@ def _factorise(gram: Array, sigma: float, intercept: Any, floor: float, factor: 
     return accurate
 
 
-@compiled
+@in_place
 def _rotate_in(line: Array, factor: Array) -> None:
     """LLᵀ += line·lineᵀ by Givens rotations, which never square the condition number."""
     for j in range(len(line)):
@@ -114,7 +114,7 @@ def _rotate_in(line: Array, factor: Array) -> None:
                 factor[i, j], line[i] = cosine * own + sine * line[i], cosine * line[i] - sine * own
 
 
-@compiled
+@in_place
 def synchronise(
     X: Packed, rows: Rowwise, near: Near, pull: Array, hessian: Hessian, afresh: np.bool_
 ) -> tuple[int, int]:

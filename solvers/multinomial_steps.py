@@ -7,7 +7,7 @@ from dualgap.problems.arrays import Array
 from dualgap.problems.compiled_rows import Packed, column, span, value
 from dualgap.problems.elementary import exp, log1p
 from dualgap.problems.jit import compiled
-from dualgap.solvers.coordinate_steps import Rowwise, fetch_row
+from dualgap.solvers.coordinate_steps import Rowwise, fetch_ahead
 
 
 @compiled
@@ -43,22 +43,23 @@ def softmax_terms(
 
 @compiled
 def multinomial_sweep(
-    X: Packed, order: Array, rows: Rowwise, theta: Array, rho: float, echo: float
+    X: Packed, order: Array, rows: Rowwise, theta: Array, stiffness: float, echo: float
 ) -> float:
-    """Maximise in each row's P = softmax(t), where t − f + c‖x‖²(P − P₀) = 0. Returns the gap."""
-    _, cost, norms, alpha, labels = rows
+    """Maximise in each row's P = softmax(t), where t − f + c·curve·(P − P₀) = 0. Returns the gap."""
+    _, cost, curves, lean, alpha, labels = rows
     classes, gap = theta.shape[1], 0.0
     scores, t, p = np.empty(classes), np.empty(classes), np.empty(classes)
     old, move = np.empty(classes), np.empty(classes)
     for position, i in enumerate(order):
-        fetch_row(X, order[min(position + 1, len(order) - 1)])
+        fetch_ahead(X, order, position)
         for k in range(classes):
-            scores[k], old[k] = theta[-1, k], (k == labels[i]) - alpha[i, k] / cost[i]
+            scores[k] = theta[-1, k] - lean[i] * theta[-2, k]
+            old[k] = (k == labels[i]) - alpha[i, k] / cost[i]
         for entry in range(span(X, i, 0), span(X, i, 1)):
             j, x = column(X, i, entry), value(X, i, entry)
             for k in range(classes):
                 scores[k] += x * theta[j, k]
-        curve, longest = cost[i] * (norms[i] + rho), np.inf
+        curve, longest = cost[i] * curves[i], np.inf
         for k in range(classes):
             t[k] = scores[k]
         for attempt in range(12):  # Newton's method; the Jacobian is diagonal plus rank one
@@ -84,7 +85,8 @@ def multinomial_sweep(
         for k in range(classes):
             move[k] = echo * cost[i] * (old[k] - p[k])
             alpha[i, k] += cost[i] * (old[k] - p[k])
-            theta[-1, k] += rho * move[k]
+            theta[-2, k] += move[k]
+            theta[-1, k] += (stiffness - lean[i]) * move[k]
         for entry in range(span(X, i, 0), span(X, i, 1)):
             j, x = column(X, i, entry), value(X, i, entry)
             for k in range(classes):

@@ -5,6 +5,7 @@ from functools import partial, singledispatch
 
 import numpy as np
 
+from dualgap.problems.arrays import WORTH_COMPILING
 from dualgap.problems.base import InfeasibleError, Problem
 from dualgap.problems.certificate import Point
 from dualgap.problems.factor import MOST_COLUMNS
@@ -76,11 +77,13 @@ def _(problem: Logistic, memory_mb: float) -> list[Method]:
     wide = _second_order(problem, first_in_cache(newton)) if data.d > data.n else []
     if sweeps < 30:
         return wide or [first_in_cache(newton)]
-    if not data.rows.sparse:
-        return [partial(newton, patience=2 * sweeps), *wide] if wide else [newton]
     from dualgap.solvers.coordinate import logistic_coordinates
 
     first = partial(logistic_coordinates, patience=min(sweeps, 60))
+    if not data.rows.sparse:
+        easy = problem.steps_to_bound() <= 8 and data.rows.resident() is not None
+        own: list[Method] = [partial(newton, patience=2 * sweeps), *wide] if wide else [newton]
+        return [first, *own] if easy else own
     return [first, *wide, newton] if sweeps < 2000 else [first, newton, *wide]
 
 
@@ -104,12 +107,21 @@ def _linear_hinge(problem: HingeProblem, method: Method, factorisations: int) ->
         return [method]
     second_order = _second_order(problem, method)
     sweeps = _sweeps_worth_trying(problem, factorisations)
-    if sweeps < 2.5 * factorisations:
-        return second_order
+    if sweeps >= 2.5 * factorisations:
+        last = [_polish_best] * problem.screenable
+        return [partial(_by_sweeps, patience=sweeps / 2), *second_order, *last]
+    # A small C leaves most α at a bound, where a few sweeps put them. Very tall data is screened.
+    data, climb = problem.data, problem.steps_to_bound()
+    suits = data.rows.entries >= WORTH_COMPILING and data.rows.resident() is not None
+    if suits and climb <= 2 and data.d < data.n <= 300 * data.d / max(climb, 0.4):
+        return [partial(_by_sweeps, patience=25), *second_order]
+    return second_order
+
+
+def _by_sweeps(problem: HingeProblem, run: Run, start: Point | None, patience: float) -> None:
     from dualgap.solvers.coordinate import hinge_coordinates
 
-    last = [_polish_best] * problem.screenable
-    return [partial(hinge_coordinates, patience=sweeps / 2), *second_order, *last]
+    hinge_coordinates(problem, run, start, patience)
 
 
 @methods.register

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,13 @@ from dualgap.solvers.run import Run
 
 # Solves a restricted problem from a start, and says whether it succeeded.
 Inner = Callable[[HingeProblem, Point], tuple[Point, bool]]
+
+
+class Hint(NamedTuple):
+    """What is known of a start that has no α."""
+
+    level: float  # a typical α per unit weight
+    rank: float  # about how many rows it puts on the wrong side of the margin
 
 
 def screened(
