@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from dualgap.benchmarks import resources, summary
+from dualgap.benchmarks import summary
 from dualgap.benchmarks.contenders import CONTENDERS
 from dualgap.benchmarks.referee import ACCURACY
 from dualgap.benchmarks.runner import Result
@@ -111,15 +111,15 @@ def _profile_chart(results: Sequence[Result]) -> str:
     return _svg(axes)
 
 
-def page(results: Sequence[Result], checks: list[list[str]], machine: dict[str, Any]) -> str:
+def page(results: Sequence[Result], summaries: list[str], machine: dict[str, Any]) -> str:
     charts = find_spec("matplotlib") is not None
     parts = [
         "<h1>dualgap benchmark</h1><p>Median time to a model within 1e-6 of the certified optimum."
         " A contender marked “over” was stopped, or ran out of settings, short of that.</p>",
-        tables.html("Targets", summary.target_rows(results), summary.TARGET_HEADER),
-        tables.html("Workloads", summary.lead_rows(results), summary.LEAD_HEADER),
-        tables.html("Resources", checks, resources.HEADER) if checks else "",
+        *summaries,
     ]
+    if not results:
+        return document(parts, machine)
     if charts:
         parts += ["<h2>Performance profile</h2>", _profile_chart(results)]
         parts += ["<h2>Scaling in n</h2>", *_scaling_charts(results)]

@@ -28,7 +28,7 @@ _WIDE = "import scipy.sparse as s; X = s.random(len(y), 50000, 2e-4, 'csr', rng=
 _SPARSE = "import scipy.sparse as s; X = s.csr_array(X * (X > 1)); "
 
 
-def _row(check: str, measured: str, target: str, met: bool) -> list[str]:
+def row(check: str, measured: str, target: str, met: bool) -> list[str]:
     return [check, measured, target, "yes" if met else "NO"]
 
 
@@ -48,7 +48,7 @@ def start_up(full: bool) -> Iterator[list[str]]:
     for solver in ("auto", "native"):
         code = _OURS.format(problem="SoftMarginSVM(X, y)", solver=solver)
         ours = _process_seconds(code, 200, repeats)
-        yield _row(
+        yield row(
             f"Cold start, solver={solver}", duration(ours),
             f"scikit-learn's {duration(peer)}", ours <= peer,
         )  # fmt: skip
@@ -63,7 +63,7 @@ def start_up(full: bool) -> Iterator[list[str]]:
         with tempfile.TemporaryDirectory() as empty:
             code = before + _OURS.format(problem=problem, solver="native")
             ours = _process_seconds(code, 6000, 1, NUMBA_CACHE_DIR=empty)
-        yield _row(f"First compile, {name}", duration(ours), duration(10 * peer), ours <= 10 * peer)
+        yield row(f"First compile, {name}", duration(ours), duration(10 * peer), ours <= 10 * peer)
 
 
 def _peak_bytes(action: Callable[..., Any], *arguments: Any) -> int:
@@ -87,15 +87,16 @@ def memory(full: bool) -> Iterator[list[str]]:
         for layout, matrix in layouts.items():
             _solve(kind, matrix, y)
             peak, allowed = _peak_bytes(_solve, kind, matrix, y), matrix.nbytes / 4 + 8 * 8 * len(y)
-            yield _row(
+            yield row(
                 f"Memory, {kind.__name__}, {layout}", f"{peak / matrix.nbytes:.0%} of X",
                 f"25% and 8 vectors: {allowed / matrix.nbytes:.0%}", peak <= allowed,
             )  # fmt: skip
     X, y = datasets.gaussian(200_000 if full else 20_000, 30, 0.3)
     budget = 1024 if full else 64
+    _solve(dg.KernelSVM, X[:5000], y[:5000])  # loads compiled code
     peak = _peak_bytes(lambda: _solve(dg.KernelSVM, X, y, memory_mb=budget))
     allowed = budget * 2**20 + 4 * X.nbytes
-    yield _row(
+    yield row(
         f"Memory, KernelSVM, {len(y):,} rows", f"{peak / 2**20:.0f} MB",
         f"memory_mb and 4 X: {allowed / 2**20:.0f} MB", peak <= allowed,
     )  # fmt: skip
@@ -110,6 +111,6 @@ def scaling(full: bool) -> Iterator[list[str]]:
             times.append(statistics.median(_solve(kind, X, y) for _ in range(7)))
         for n, before, after in zip(sizes[1:], times, times[1:], strict=False):
             ratio = after / before
-            yield _row(
+            yield row(
                 f"{kind.__name__}, {n // 10:,} to {n:,} rows", f"{ratio:.1f}x", "12x", ratio <= 12
             )

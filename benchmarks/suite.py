@@ -4,16 +4,17 @@ import json
 import os
 import platform
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from importlib import metadata
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
-from dualgap.benchmarks import report, resources, summary
+from dualgap.benchmarks import limits, report, resources, summary
 from dualgap.benchmarks.contenders import CONTENDERS
 from dualgap.benchmarks.runner import Result, measure
 from dualgap.benchmarks.targets import GROUPS
@@ -40,13 +41,16 @@ def machine() -> dict[str, Any]:
     return facts
 
 
+def _write_json(out: Path, record: dict[str, Any]) -> dict[str, Any]:
+    """Returns the record as JSON can hold it."""
+    plain: dict[str, Any] = tables.finite_or_none(record)
+    Path(f"{out}.json").write_text(json.dumps(plain, indent=1), encoding="utf-8")
+    return plain
+
+
 def _write(out: Path, record: dict[str, Any], page: str) -> tuple[str, dict[str, Any]]:
-    """Says where the files are, and returns the record as JSON can hold it."""
-    record = tables.finite_or_none(record)
-    as_json, as_html = Path(f"{out}.json"), Path(f"{out}.html")
-    as_json.write_text(json.dumps(record, indent=1), encoding="utf-8")
-    as_html.write_text(page, encoding="utf-8")
-    return f"Every figure is in {as_html} and {as_json}.", record
+    Path(f"{out}.html").write_text(page, encoding="utf-8")
+    return f"Every figure is in {out}.html and {out}.json.", _write_json(out, record)
 
 
 def run_interfaces(
@@ -67,7 +71,7 @@ def run(
 ) -> tuple[str, dict[str, Any]]:  # fmt: skip
     """The summary as text, and everything that was measured."""
     for model in models:
-        inputs.choice("model or group", model, list(dict.fromkeys([*MODELS, *GROUPS])))
+        inputs.choice("model or group", model, list(dict.fromkeys([*MODELS, *GROUPS, "resources"])))
     for part in solvers:
         if not any(part.lower() in contender.name.lower() for contender in CONTENDERS):
             inputs.choice("solver", part, [contender.name for contender in CONTENDERS])
@@ -86,12 +90,13 @@ def run(
         for workload in workloads(folders, full, sets)
         if not models or wanted & {workload.task.model, workload.group}
     ]
-    if not planned:
+    with_resources = "resources" in models or not (models or sets or solvers)
+    if not (planned or with_resources):
         raise ValueError("No workload matches those filters. Loosen them, or add --data or --full.")
     out.parent.mkdir(parents=True, exist_ok=True)
 
     results: list[Result] = []
-    notes = []
+    notes, facts = [], machine()
     limit = time_limit or (60 if full else 20 if folders else 4)
     with tqdm(planned, unit="workload", leave=False, disable=None) as bar:
         for workload in bar:
@@ -100,28 +105,38 @@ def run(
                 results += measure(workload, chosen, limit, search)
             except ArithmeticError as error:
                 notes.append(f"Skipped {workload.name}: {error}")
-    checks: list[list[str]] = []
-    if not (models or sets or solvers):
-        checks = [*resources.start_up(full), *resources.memory(full), *resources.scaling(full)]
-
-    facts = machine()
+            _write_json(out, {"machine": facts, "results": list(map(asdict, results))})  # so far
+    checks = list(_resources(full)) if with_resources else []
+    floors = list(limits.distances()) if with_resources and full else []
+    shown = [
+        ("Time to 1e-6", summary.lead_rows(results), summary.LEAD_HEADER),
+        ("Targets", summary.target_rows(results), summary.TARGET_HEADER),
+        ("Resources", checks, resources.HEADER),
+        ("Against the machine's limits", floors, limits.HEADER),
+    ]
+    shown = [table for table in shown if table[1]]
     record = {
         "machine": facts,
         "missing": missing,
         "targets": summary.target_rows(results),
         "resources": checks,
-        "results": [asdict(result) for result in results],
+        "limits": floors,
+        "results": list(map(asdict, results)),
     }
-    where, record = _write(out, record, report.page(results, checks, facts))
+    page = report.page(results, [tables.html(*table) for table in shown], facts)
+    where, record = _write(out, record, page)
     if missing:
         notes.append(
             f'Not installed: {", ".join(missing)}. In the checkout: pip install ".[bench]"'
         )
-    sections = [
-        tables.text("Time to 1e-6", summary.lead_rows(results), summary.LEAD_HEADER),
-        tables.text("Targets", summary.target_rows(results), summary.TARGET_HEADER),
-        tables.text("Resources", checks, resources.HEADER) if checks else "",
-        *notes,
-        where,
-    ]
-    return "\n\n".join(filter(None, sections)), record
+    return "\n\n".join([*(tables.text(*table) for table in shown), *notes, where]), record
+
+
+def _resources(full: bool) -> Iterator[list[str]]:
+    yield from resources.start_up(full)
+    yield from resources.memory(full)
+    yield from resources.scaling(full)
+    if full and find_spec("distributed"):
+        from dualgap.benchmarks.cluster import past_memory
+
+        yield from past_memory()

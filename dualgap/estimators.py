@@ -49,8 +49,8 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                     f"{getattr(self, name)!r}. Leave it at {allowed[0]!r}.{_INSTEAD.get(name, '')}"
                 )
         matrix, y = validate_data(self, X, y, **_READ)
-        if y.dtype.kind not in "biuU":
-            check_classification_targets(y)
+        if y.dtype.kind not in "biuU":  # it judges objects by the first, yet would sort them all
+            check_classification_targets(y[:1] if y.dtype == object else y)
         self.classes_ = inputs.read_labels(y, len(y))[0]
         return X if hasattr(X, "columns") else matrix, y  # constraints may use a frame's names
 

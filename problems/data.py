@@ -47,6 +47,11 @@ class Columns:
             mean, square, fourth = _moments(rows)
         return cls(rows, origin, mean, np.sqrt(square), fourth)
 
+    @property
+    def has_rare_values(self) -> bool:
+        """Whether a few rows carry some column, so that a plain sample would miss it."""
+        return bool((self.fourth > 60 * self.size**4).any())
+
     @cached_property
     def spread(self) -> Array:
         return np.asarray(np.sqrt(np.maximum(self.size**2 - self.mean**2, 0)))

@@ -1,10 +1,10 @@
 """A factor of H = ridge·I + [X 1]ᵀ diag(h) [X 1], whatever its rank and conditioning."""
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import lapack, solve_triangular
 
 from dualgap.problems.arrays import Array, Matrix, dense
-from dualgap.problems.rows import Rows
+from dualgap.problems.rows import Rows, total
 
 MOST_COLUMNS = 5000  # a d x d matrix is never formed beyond this
 RANK_TOLERANCE = 1e-13  # singular values of the equilibrated data below this are rounding
@@ -31,23 +31,24 @@ class Factor:
         self.width = self.rank = rows.d + fit_intercept
         if single and self._try_cholesky(rows.gram(h, np.float32), ridge, 1e-5):
             return
+        root = None
         if ridge or rows.n > rows.d:
-            gram = rows.gram(h) if gram is None else gram.copy()
-            if self._try_cholesky(gram, ridge, 1e-11):
+            gram = rows.gram(h) if gram is None else gram
+            if self._try_cholesky(gram.copy(), ridge, 1e-11):
                 return
-        parts = rows.map(lambda block, part: _triangle(block, part, self.width), h)
-        if ridge:
-            parts.append(np.sqrt(ridge) * np.eye(rows.d, self.width))
-        root = np.vstack(parts)
+            if not ridge:
+                root = _root_if_aliased(rows, h, gram[: self.width, : self.width])
+        if root is None:
+            parts = rows.map(lambda block, part: _triangle(block, part, self.width), h)
+            root = np.vstack([*parts, np.sqrt(ridge) * np.eye(rows.d if ridge else 0, self.width)])
         size = np.sqrt(np.einsum("ij,ij->j", root, root))
         self.empty = size == 0  # columns that are zero on every weighted row
         self.scale = np.where(size > 0, size, 1.0)
         _, singular, right = np.linalg.svd(root / self.scale, full_matrices=False)
         self.rank = int(np.count_nonzero(singular > RANK_TOLERANCE))
         self._singular = singular[: self.rank]
-        self.row_space = (
-            right[: self.rank] * ~self.empty
-        )  # orthonormal, for columns divided by `scale`
+        # Orthonormal, for columns divided by `scale`.
+        self.row_space = right[: self.rank] * ~self.empty
 
     def _try_cholesky(self, gram: Array, ridge: float, least_pivot: float) -> bool:
         H = gram[: self.width, : self.width]
@@ -90,6 +91,42 @@ def with_ones(block: Matrix, width: int) -> Array:
     out = np.ones((block.shape[0], width))
     out[:, : block.shape[1]] = dense(block)
     return out
+
+
+def _root_if_aliased(rows: Rows, h: Array, H: Array) -> Array | None:
+    """R with RᵀR = H, if some columns repeat well-conditioned others, as one-hot columns do.
+
+    H has lost half the digits, so it only suggests the null vectors. The rows confirm them.
+    """
+    size = np.sqrt(H.diagonal())
+    scale = np.where(size > 0, size, 1.0)
+    upper, order, rank, _ = lapack.dpstrf(H / np.outer(scale, scale), tol=1e-7)
+    if not 0 < rank < len(H):
+        return None
+    kept, aliased, R = order[:rank] - 1, order[rank:] - 1, np.triu(upper[:rank, :rank])
+    null = np.zeros((rows.d + 1, len(aliased)))
+    null[aliased, np.arange(len(aliased))] = 1
+    null[kept] = -solve_triangular(R, upper[:rank, rank:], check_finite=False)
+
+    def residuals(block: Matrix, part: Array) -> tuple[Array, Array]:
+        squares, pull = np.empty(len(aliased)), np.empty(null.shape)
+        for start in range(0, len(aliased), 32):  # bounds the scores held at once
+            some = slice(start, start + 32)
+            scores = block @ vectors[:-1, some] + vectors[-1, some]
+            weighted = scores * part[:, None]
+            squares[some] = np.einsum("ij,ij->j", scores, weighted)
+            pull[:-1, some], pull[-1, some] = block.T @ weighted, part @ scores
+        return squares, pull
+
+    for _ in range(2):
+        vectors = null / np.append(scale, 1.0)[: rows.d + 1, None]
+        squares, pull = map(total, zip(*rows.map(residuals, h), strict=True))
+        null[kept] -= lapack.dpotrs(R, pull[kept] / scale[kept, None])[0]  # iterative refinement
+        if (squares <= RANK_TOLERANCE**2 * (null**2).sum(axis=0)).all():
+            root = np.empty((rank, len(H)))
+            root[:, kept], root[:, aliased] = R, -R @ null[kept]
+            return np.asarray(root * size)
+    return None
 
 
 def _triangle(block: Matrix, h: Array, width: int) -> Array:

@@ -117,6 +117,5 @@ def _spread(root: Array, free: Array, to_caller: Array, size: Array) -> tuple[Ar
     _, singular, right = np.linalg.svd(np.vstack([root @ free, np.zeros(free.shape[1])]))
     rank = np.count_nonzero(singular > 1e-12 * singular.max(initial=math.ulp(0)))
     drift = np.abs(to_caller @ free @ right[rank:].T).max(axis=1, initial=0) * unit
-    return free @ right[:rank].T / singular[:rank], drift > 1e-6 * (
-        np.abs(to_caller) @ (1 / unit)
-    ) * unit
+    undetermined = drift > 1e-6 * unit * (np.abs(to_caller) @ (1 / unit))
+    return free @ right[:rank].T / singular[:rank], undetermined

@@ -214,8 +214,10 @@ def read_labels(y: Any, n: int) -> tuple[Array, Array]:
             return np.array([low, high]), positive.view(np.int8)
     import pandas as pd
 
+    # A list would turn NaN among words into a word.
     as_given = np.asarray(y, dtype=object).ravel() if isinstance(y, list | tuple) else labels
-    missing = pd.isna(as_given) | np.ravel(np.ma.getmask(y))
+    codes, seen = pd.factorize(y if isinstance(y, pd.Series) else as_given)
+    missing = (codes < 0) | np.ravel(np.ma.getmask(y))
     if labels.dtype.kind == "f":
         missing |= np.isinf(labels)
     if missing.any():
@@ -223,7 +225,6 @@ def read_labels(y: Any, n: int) -> tuple[Array, Array]:
             f"y has a missing label (NaN, None or infinity) at row {missing.argmax()}. "
             "Label that row or drop it."
         )
-    codes, seen = pd.factorize(labels)
     try:
         classes, rank = np.unique(np.asarray(seen, dtype=labels.dtype), return_inverse=True)
     except TypeError:

@@ -53,7 +53,8 @@ def kernel_times(kernel: Kernel, rows: Points, columns: Points, beta: Array) -> 
             return gaussian_times(A, down, columns.coordinates, columns.offsets, beta)
 
         return join(parallel_map(fused, cuts(len(rows), 1024 if len(rows) > 4096 else side)))
-    across = [(columns[cut], beta[cut]) for cut in cuts(len(columns), side)]
+    width = side * max(1, side // (4 * len(rows)))  # few rows take wide tiles, and so few calls
+    across = [(columns[cut], beta[cut]) for cut in cuts(len(columns), width)]
 
     def strip(cut: slice) -> Array:
         part = rows[cut]
@@ -81,9 +82,8 @@ def _symmetric_times(kernel: Kernel, points: Points, beta: Array) -> Array:
                 sums[cut] += tile.T @ beta[own]
         return sums
 
-    for batch in cuts(
-        len(parts), 32 if beta.ndim == 1 else 8
-    ):  # bounds the partial sums held at once
+    # Batches bound the partial sums that are held at once.
+    for batch in cuts(len(parts), 32 if beta.ndim == 1 else 8):
         out += sum(map_tiles(kernel, strip, range(len(parts))[batch]))
     return out
 
@@ -94,14 +94,15 @@ def kernel_block(kernel: Kernel, rows: Points, columns: Points) -> Array:
     if len(rows) <= side // 2 and len(columns) <= side:
         return kernel.tile(rows, columns)
     out = np.empty((len(rows), len(columns)), rows.offsets.dtype)
-    across = [(cut, columns[cut]) for cut in cuts(len(columns), side)]
+    width = side if side > 256 or len(columns) > 2048 else 2048  # narrow rows take whole strips
+    across = [(cut, columns[cut]) for cut in cuts(len(columns), width)]
 
     def strip(down: slice) -> None:
         part = rows[down]
         for cut, others in across:
             out[down, cut] = kernel.tile(part, others)
 
-    map_tiles(kernel, strip, cuts(len(rows), side))
+    map_tiles(kernel, strip, cuts(len(rows), side if width == side else side // 2))
     return out
 
 
@@ -115,12 +116,14 @@ class KernelModel(Model):
     beta: Array
     intercept: Intercept
 
+    @cached_property
+    def _points(self) -> Points:
+        return self.kernel.embed(self.vectors)
+
     def decide(self, X: Matrix) -> Array:
-        rows, support = self.kernel.embed(X), self.kernel.embed(self.vectors)
-        scores = kernel_times(self.kernel, rows, support, self.beta)
-        return np.asarray(
-            (scores.T + 0 * rows.offsets).T + self.intercept
-        )  # keeps infinities visible
+        rows = self.kernel.embed(X)
+        scores = kernel_times(self.kernel, rows, self._points, self.beta)
+        return np.asarray(scores + 0 * rows.offsets + self.intercept)  # keeps infinities visible
 
     def expansion(self, n: int) -> Array:
         return np.bincount(self.support, self.beta, n)

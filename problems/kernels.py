@@ -30,6 +30,8 @@ class Points:
         return len(self.offsets)
 
     def __getitem__(self, which: slice | Array) -> "Points":
+        if isinstance(which, slice) and which == slice(0, len(self)):
+            return self
         if is_dense(self.coordinates) and not isinstance(which, slice) and which.dtype != bool:
             return Points(self.coordinates.take(which, axis=0), self.offsets[which])
         return Points(self.coordinates[which], self.offsets[which])

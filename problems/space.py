@@ -177,6 +177,5 @@ def _choose_and_mix(block: Matrix, chosen: Array, shares: Array) -> tuple[Matrix
     index, sums = np.flatnonzero(chosen), np.zeros((block.shape[1], shares.shape[1]))
     for k in range(shares.shape[1]):
         sums[:, k] = block.T @ shares[:, k]
-    return block.take(index, axis=0) if is_dense(block) and block.flags.c_contiguous else block[
-        index
-    ], sums
+    contiguous = is_dense(block) and block.flags.c_contiguous
+    return block.take(index, axis=0) if contiguous else block[index], sums

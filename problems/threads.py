@@ -103,6 +103,10 @@ def using_threads(count: int | None = None) -> Iterator[None]:
         shared.leave()
 
 
+def thread_count() -> int:
+    return _threads.get()
+
+
 def parallel_map(task: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """`[task(item) for item in items]`, for tasks that release the GIL."""
     helpers = min(_threads.get(), len(items)) - 1

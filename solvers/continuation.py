@@ -15,6 +15,19 @@ from dualgap.solvers.newton import in_cache
 from dualgap.solvers.run import Run
 
 
+def chains(problem: Problem, runs: list[Run]) -> list[list[Run]]:
+    """The runs, cut in two where following both parts at once repays a second cold start."""
+    space, rows = problem.space, problem.data.rows
+    if len(runs) < 6 or rows.n < 2000 or problem.constraints or not (rows.local and space.threaded):
+        return [runs]
+    cut = len(runs) // 2
+    if isinstance(space, KernelSpace):
+        if space.points.work >= 100:  # its rows are dear, so one cache of them is better
+            return [runs]
+        cut = len(runs) * 7 // 10  # the work grows with C
+    return [runs[:cut], runs[cut:]]
+
+
 def _with_guesses(runs: Sequence[Run]) -> Iterator[tuple[Run, Point | None]]:
     """Each run, with a start extrapolated from the two before it in log C."""
     past: list[tuple[float, Point]] = []

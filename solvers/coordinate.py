@@ -2,8 +2,8 @@
 
 A free intercept lets the rows be centred, which removes the dual's stiffest direction. It is the
 multiplier of Σ αy = 0 in an augmented Lagrangian with weight ρ, updated each sweep.
-For a smooth loss on large data, two shards of rows are swept at once, each with its own copy of w, and the copies
-are averaged a few times a sweep, after Ma and others' CoCoA+ (2015).
+For a smooth loss on large data, two shards of rows are swept at once, each with its own copy of w,
+and the copies are then averaged, after Ma and others' CoCoA+ (2015).
 """
 
 import math

@@ -47,9 +47,8 @@ class Descent:
         rows = self.data.rows
         self._pass_cost, self._row_cost = self._costs()
         self._size = theta.size
-        self.sample_size = max(
-            self.rows_per_parameter * self._size, 0.3 * self._pass_cost / self._row_cost
-        )
+        affordable = min(0.3 * self._pass_cost / self._row_cost, rows.most_gathered)
+        self.sample_size = max(self.rows_per_parameter * self._size, affordable)
         if self.sample_size > rows.n / 1.5:  # gathering would cost more
             self.sample_size = rows.n
         self.factor: Any = None
@@ -106,7 +105,8 @@ class Descent:
             h += (1e-15 * h.sum() / self.problem.cost.sum()) * self.problem.cost
         if self._stiffness is not None and stiff:
             h, self._stiffness = np.maximum(h, self._stiffness), self._stiffness / 8
-        if self.sample_size >= rows.n or rows.entries < 30_000 or not h.any():
+        whole = self.sample_size >= rows.n or self.sample_size > rows.most_gathered
+        if whole or rows.entries < 30_000 or not h.any():
             return slice(None), rows, h
         lengths = leverage(self.data, self.ridge, h)
         index, inflation = draw(h if lengths is None else h * lengths, self.sample_size)
@@ -229,14 +229,14 @@ class Descent:
         That residual is the gradient g, and it costs ½‖g‖² however badly the columns are scaled.
         One Newton step's change in α, on a sample of rows alone, cancels it.
         """
-        data, (theta, _, gradient, beta, _) = self.data, self.state
+        data, (theta, _, gradient, beta, gram) = self.data, self.state
         alpha = beta * data.y
         # Restoring Σ αy = 0 adds about the intercept's gradient times a typical row.
         residual = math.sqrt(gradient @ gradient)
         residual += abs(gradient[-1]) * math.sqrt(data.columns.size @ data.columns.size)
         if residual**2 / 2 > allowance and self.factor is not None:
             index, rows, h = self._sample(2 * data.n / self.sample_size, stiff=False)
-            step = Factor(rows, h, self.ridge, data.fit_intercept).solve(gradient)
+            step = Factor(rows, h, self.ridge, data.fit_intercept, gram=gram).solve(gradient)
             alpha[index] += h * data.y[index] * (rows.times(step[:-1]) + step[-1])
         close = self.decrement < 100 * allowance
         coef, intercept = data.from_local(theta + self.step if close else theta)

@@ -14,6 +14,7 @@ from dualgap.problems import inputs
 from dualgap.problems.arrays import Array, Matrix, is_dense
 from dualgap.problems.base import InfeasibleError, Problem
 from dualgap.problems.kernel_space import KernelModel, kernel_times
+from dualgap.problems.kernels import Points
 from dualgap.problems.model import LinearModel
 from dualgap.problems.space import LinearSpace
 from dualgap.problems.threads import parallel_map, using_threads
@@ -81,8 +82,10 @@ class Split:
                     "Allow violations with a finite C.", witness,
                 ) from None  # fmt: skip
 
+        # Tiny problems are mostly Python, and would only queue for the interpreter.
+        threaded = self.whole.space.threaded and len(self.codes) >= 100 * len(self.classes)
         with using_threads(threads):
-            solved = parallel_map(one, members) if self.whole.space.threaded else map(one, members)
+            solved = parallel_map(one, members) if threaded else map(one, members)
             solutions, rows = zip(*solved, strict=True)
         data = self.whole.data
         return Ensemble(
@@ -133,7 +136,8 @@ class Ensemble(Predictor):
         return support, codes[support], beta[:, support]
 
     @cached_property
-    def _vectors(self) -> Matrix:
+    def _points(self) -> list[Points]:
+        """Each class's support vectors, in the kernel's coordinates."""
         models: list[Any] = [solution.model for solution in self.solutions]
         numbers = np.concatenate(
             [r[m.support] for r, m in zip(self.rows or (), models, strict=True)]
@@ -141,7 +145,9 @@ class Ensemble(Predictor):
         parts = [model.vectors for model in models]
         stacked = np.vstack(parts) if is_dense(parts[0]) else sp.vstack(parts, "csr")
         known, first = np.unique(numbers, return_index=True)
-        return stacked[first[np.searchsorted(known, self.expansion[0])]]
+        support, codes, _ = self.expansion
+        points = models[0].kernel.embed(stacked[first[np.searchsorted(known, support)]])
+        return [points[codes == k] for k in range(len(self.classes))]
 
     def _decide(self, X: Matrix) -> Array:
         """A column for each solution. Each kernel value is computed once, for all pairs."""
@@ -151,8 +157,11 @@ class Ensemble(Predictor):
         (support, codes, beta), model = self.expansion, self.solutions[0].model
         groups = [codes == k for k in range(len(self.classes))]
         if isinstance(model, KernelModel):
-            rows, vectors = model.kernel.embed(X), model.kernel.embed(self._vectors)
-            sums = [kernel_times(model.kernel, rows, vectors[g], beta[:, g].T) for g in groups]
+            rows = model.kernel.embed(X)
+            sums = [
+                kernel_times(model.kernel, rows, points, beta[:, group].T)
+                for points, group in zip(self._points, groups, strict=True)
+            ]
         else:  # rows of a precomputed kernel
             sums = [X[:, support[group]] @ beta[:, group].T for group in groups]
         pairs = combinations(range(len(self.classes)), 2)

@@ -31,6 +31,12 @@ class KernelRows:
         self._used_at = np.arange(capacity) - capacity
         self._clock = 0
 
+    def holds_whole(self) -> bool:
+        """Whether the whole matrix is cheap. With wide rows, most of it would never be used."""
+        n, size = len(self.points), self._table.itemsize
+        small = n <= 2000 and n * n * size <= self._spare + self._table.nbytes
+        return n <= 800 or (small and self.points.work < 100)
+
     @cached_property
     def _strips(self) -> list[tuple[slice, Points]]:
         return [(cut, self.points[cut]) for cut in cuts(len(self.points), 1024)]
@@ -89,19 +95,8 @@ class KernelRows:
         out = np.zeros(n)
         order = np.argsort(self._slot[rows] < 0, kind="stable")  # use rows before evicting them
         for batch in cuts(len(rows), min(len(self._table), 1024)):
-            self._accumulate(self._fetch(rows[order[batch]]), change[order[batch]], out)
+            out += combine(self._table, self._fetch(rows[order[batch]]), change[order[batch]])
         return out if among is None else out[among]
-
-    def _accumulate(self, slots: Array, factors: Array, out: Array) -> None:
-        factors = factors.astype(self._table.dtype)
-
-        def add(cut: slice) -> None:
-            part = np.zeros(cut.stop - cut.start, factors.dtype)
-            add_rows(self._table, slots, factors, cut.start, part)
-            out[cut] += part
-
-        n = len(out)
-        parallel_map(add, cuts(n, min(-(-n // 2), 8192) if n * len(slots) > 1 << 19 else n))
 
     def restrict(self, rows: Array) -> "KernelRows":
         """The kernel among the chosen points, starting with the rows that are already here."""
@@ -114,3 +109,14 @@ class KernelRows:
                 cuts(len(known), 256),
             )
         return subset
+
+
+def combine(table: Array, slots: Array, factors: Array) -> Array:
+    """Σ factors[k]·table[slots[k]]."""
+    n, factors = table.shape[1], factors.astype(table.dtype)
+    out = np.zeros(n, table.dtype)
+    parallel_map(
+        lambda cut: add_rows(table, slots, factors, cut.start, out[cut]),
+        cuts(n, min(-(-n // 2), 8192) if n * len(slots) > 1 << 20 else n),
+    )
+    return out

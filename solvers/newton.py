@@ -46,7 +46,7 @@ def begin(problem: Logistic, run: Run, start: Point | None) -> Descent:
     kind: type[Descent] = Descent
     if problem.constraints:
         kind = ConstrainedDescent
-    elif not (data.rows.local or problem.penalised) and data.d <= remote.MOST_COLUMNS:
+    elif remote.suits(problem):
         kind = remote.RemoteDescent
     if start is not None and start.coef is not None:
         theta = data.theta_of(start)

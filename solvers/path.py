@@ -1,10 +1,12 @@
 """`path`: one certified solution for each C, each started from its neighbour."""
 
+import itertools
+import math
 from collections.abc import Iterable
 
 from dualgap.problems import inputs
 from dualgap.problems.base import Problem
-from dualgap.problems.threads import using_threads
+from dualgap.problems.threads import parallel_map, thread_count, using_threads
 from dualgap.solvers import continuation, native
 from dualgap.solvers.outcome import conclude
 from dualgap.solvers.run import Run
@@ -25,14 +27,24 @@ def path(
         raise ValueError(f"{problem!r} has no path in C. Use Logistic, SoftMarginSVM or KernelSVM.")
     values = [inputs.number("Each C", C, infinite=True) for C in Cs]
     runs = {C: Run(problem.with_C(C), checked_tol(tol)) for C in sorted(set(values))}
-    solutions = {}
+    budget = inputs.number("memory_mb", memory_mb)
     with using_threads(None if threads is None else inputs.count("threads", threads)):
         if problem.constraints:
             problem.constraints.refuse_if_contradictory()
-        for run in continuation.follow(
-            problem, list(runs.values()), inputs.number("memory_mb", memory_mb)
-        ):
-            solutions[run.problem.C] = conclude(run)
+        chains = continuation.chains(problem, list(runs.values()))
+        share = max(thread_count() // len(chains), 1)
+
+        def finish(chain: list[Run]) -> list[Solution]:
+            with using_threads(share):
+                return list(
+                    map(conclude, continuation.follow(problem, chain, budget / len(chains)))
+                )
+
+        try:
+            solutions = dict(zip(runs, itertools.chain(*parallel_map(finish, chains)), strict=True))
+        finally:  # after Ctrl-C, the other chain stops too
+            for run in runs.values():
+                run.deadline = -math.inf
     for solution in solutions.values():
         warn_unless_optimal(solution)
     return [solutions[C] for C in values]

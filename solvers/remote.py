@@ -6,16 +6,22 @@ from typing import Any
 import numpy as np
 
 from dualgap.problems.arrays import Array
+from dualgap.problems.base import Problem
 from dualgap.problems.factor import Factor
 from dualgap.problems.log_loss import curvature
 from dualgap.problems.rows import Rows, join, total
 from dualgap.solvers.descent import Descent, State
 
-MOST_COLUMNS = 500
+
+def suits(problem: Problem) -> bool:
+    """Whether sampled Hessians would take many passes: to full precision, or past rare values."""
+    data = problem.data
+    slow = not problem.penalised or data.columns.has_rare_values
+    return slow and not data.rows.local and data.d <= 500
 
 
 class RemoteDescent(Descent):
-    """Each pass forms the exact Hessian too, so every step doubles the digits."""
+    """Each pass forms the whole Hessian too, so every step doubles the digits."""
 
     last_decrement = 1e-11
     hessian_passes = math.inf  # none is made for the Hessian's sake
@@ -25,7 +31,8 @@ class RemoteDescent(Descent):
 
         def on_chunk(rows: Rows, y: Array, cost: Array) -> tuple[list[Any], Array]:
             parts = rows.map(on_block, y, cost)
-            return parts, rows.gram(curvature(join([part[2] for part in parts]) * y, cost))
+            h = curvature(join([part[2] for part in parts]) * y, cost)
+            return parts, rows.gram(h)
 
         chunks, grams = zip(
             *self.data.rows.visit(on_chunk, self.data.y, self.problem.cost), strict=True

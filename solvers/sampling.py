@@ -24,7 +24,7 @@ def leverage(data: Dataset, ridge: float, h: Array | None = None) -> Array | Non
     Rare values make a row long, and a plain sample would miss them. None if there are none.
     """
     rows, columns = data.rows, data.columns
-    if rows.entries < WORTH_COMPILING or not (columns.fourth > 60 * columns.size**4).any():
+    if rows.entries < WORTH_COMPILING or not columns.has_rare_values:
         return None
     diagonal = columns.size**2 if h is None else weighted_squares(rows, h)
     lengths = weighted_norms(rows, 1 / (diagonal + ridge + 1e-300))

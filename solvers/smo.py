@@ -17,14 +17,13 @@ from dualgap.problems.certificate import Point
 from dualgap.problems.hinge import HingeProblem
 from dualgap.problems.kernel_space import KernelSpace, kernel_times
 from dualgap.problems.kernels import Precomputed
-from dualgap.solvers.kernel_cache import KernelRows
+from dualgap.solvers.kernel_cache import KernelRows, combine
 from dualgap.solvers.polish import signed_box
 from dualgap.solvers.run import Run
 from dualgap.solvers.smo_steps import pair_steps, survey
 
 _FRESH = 512  # new rows in a working set
 _MOST_KEPT = 1024  # free rows carried over from the last one
-_WHOLE = 800  # up to this many rows are one working set
 
 
 @dataclass
@@ -71,7 +70,7 @@ class _Search:
         """Raise the dual until the gap on these rows is under `tol` of it, or under `floor`."""
         n = len(dual.beta)
         excess, recent, wait = np.empty(n), np.zeros(0, np.intp), 0
-        whole = rows.block(np.arange(n)) if n <= _WHOLE else None
+        whole = rows.block(np.arange(n)) if rows.holds_whole() else None
         while not self.stopped:
             gap = self.gap(dual, excess)
             if not gap > max(tol * self.value, floor) and self.value > 0:
@@ -93,7 +92,7 @@ class _Search:
             if not len(moved):
                 return
             if whole is not None:
-                dual.slopes -= change.astype(whole.dtype) @ whole
+                dual.slopes -= combine(whole, moved, change[moved])
             else:
                 began, evaluated = time.perf_counter(), rows.evaluated
                 dual.slopes -= rows.times(working[moved], change[moved])

@@ -12,6 +12,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 import dualgap as dg
+from dualgap.problems.dask_rows import DaskRows
 
 from .samples import FORMULATIONS, blobs
 
@@ -45,9 +46,9 @@ def test_a_filtered_frame_has_unknown_chunk_sizes():
     assert solution.predict_proba(lazy[list("abc")]).compute().shape == (len(frame), 2)
 
 
-@each_linear
+@pytest.mark.parametrize("kind", ["logistic", "soft", "hard", "unpenalised"])
 def test_at_most_twelve_passes(kind):
-    make, sample = FORMULATIONS[kind]
+    make, sample = (dg.Logistic, blobs) if kind == "unpenalised" else FORMULATIONS[kind]
     (X, y), reads = sample(200_000, 10), []
 
     def counted(block):
@@ -56,6 +57,15 @@ def test_at_most_twelve_passes(kind):
 
     dg.solve(make(da.from_array(X, (20_000, -1)).map_blocks(counted, meta=X[:0]), y))
     assert 3 <= sum(reads) / len(X) <= 12
+
+
+@pytest.mark.parametrize("kind", ["logistic", "soft"])
+@pytest.mark.parametrize("options", [{}, {"bounds": (0, None)}])
+def test_few_rows_reach_the_client(kind, options, monkeypatch):
+    (X, y), take, gathered = blobs(400_000, 30), DaskRows.take, []
+    monkeypatch.setattr(DaskRows, "take", lambda *a: gathered.append(len(a[1])) or take(*a))
+    dg.solve(FORMULATIONS[kind][0](da.from_array(X, (100_000, -1)), y, **options))
+    assert 0 < max(gathered) < len(X) / 10
 
 
 def test_bad_and_oversized_inputs():
