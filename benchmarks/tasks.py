@@ -48,8 +48,7 @@ class Task:
         """X may have a column of ones after its own `d`."""
         make = partial(self.maker(d), **options)
         if self.model in ("ovr", "ovo"):
-            split = Split.of(make, X, y, self.model == "ovo")
-            return [split.problem(member)[0] for member in split.members()]
+            return Split.of(make, X, y, self.model == "ovo").problems()
         return [make(X, y, C=C) for C in PATH] if self.mode == "path" else [make(X, y)]
 
     def points(self, answer: Any, y: Array) -> list[Point]:

@@ -1,6 +1,5 @@
 """What each command does. Each returns its exit code, its text, and the same facts for --json."""
 
-import math
 import re
 import sys
 from argparse import Namespace
@@ -14,7 +13,7 @@ import dualgap as dg
 from dualgap import files
 from dualgap.problems.arrays import Array
 from dualgap.problems.encoding import Encoding
-from dualgap.problems.kernel_space import KernelModel
+from dualgap.solvers.certify import certify_again
 from dualgap.solvers.ensemble import Ensemble, Make, Split
 from dualgap.solvers.solve import solve_quietly
 
@@ -119,10 +118,8 @@ def compare(arguments: Namespace) -> Report:
 
         X, y = load_wine(return_X_y=True)
         X, y = X[y < 2], y[y < 2]
-        X, lines = (
-            (X - X.mean(axis=0)) / X.std(axis=0),
-            ["Wine data, classes 0 and 1, standardised."],
-        )
+        X = (X - X.mean(axis=0)) / X.std(axis=0)
+        lines = ["Wine data, classes 0 and 1, standardised."]
     else:
         X, y, encoding = _training(arguments)
         lines = [f"Label: {encoding.label}"]
@@ -141,8 +138,7 @@ def compare(arguments: Namespace) -> Report:
     for model in [arguments.model] if arguments.model else ["logistic", "hard", "soft", "kernel"]:
         make = _maker(arguments, model, classes)
         if classes > 2 and model != "logistic":
-            split = Split.of(make, X, y, model == "kernel")
-            problems = [split.problem(member)[0] for member in split.members()]
+            problems = Split.of(make, X, y, model == "kernel").problems()
         else:
             problems = [make(X, y)]
         for problem in problems:
@@ -227,45 +223,16 @@ def verify(arguments: Namespace) -> Report:
     if model.classes is not None and set(y.tolist()) != set(model.classes.tolist()):
         return Report(1, "NOT optimal: the data's classes are not the model's.", {"optimal": False})
     if isinstance(model, Ensemble):
-        split = Split.of(make, X, y, model.rows is not None)
-        problems = [split.problem(member)[0] for member in split.members()]
+        problems = Split.of(make, X, y, model.rows is not None).problems()
     else:
         problems = [make(X, y)]
-    proofs = [_certify_again(problem, part) for problem, part in zip(problems, parts, strict=True)]
+    proofs = [certify_again(problem, part) for problem, part in zip(problems, parts, strict=True)]
     gap = max(proof.bound for proof in proofs)
     optimal = gap <= parts[0].tol and all(part.witness is None for part in parts)
     text = f"{'Optimal' if optimal else 'NOT optimal'} for this data: gap {gap:.1e}, tol {parts[0].tol:g}."
     text += " The classes are separated, so no optimum exists." * (parts[0].witness is not None)
     facts = {"optimal": optimal, "gap": gap, "objective": sum(proof.primal for proof in proofs)}
     return Report(int(not optimal), text, facts)
-
-
-def _certify_again(problem: dg.Problem, solution: dg.Solution) -> dg.Certificate:
-    """The saved α may be in another row order, so a failure is checked against a fresh solve."""
-    data, weights = problem.data, solution.recipe["sample_weight"]
-    same_rows = solution.alpha is not None and len(solution.alpha) == data.n
-    if weights is not None:
-        if len(weights) != data.n:
-            raise ValueError(f"The model has weights for {len(weights):,} rows, not {data.n:,}.")
-        problem = problem.on(problem.space.among(np.arange(data.n), replace(data, weights=weights)))
-    if solution.coef is not None:
-        if same_rows:
-            proof = dg.certify(problem, solution.coef, solution.intercept, solution.alpha)
-            if proof.proves(solution.tol):
-                return proof
-        return dg.certify(problem, solution.coef, solution.intercept)
-    # A kernel model is its own support vectors, so its objective comes from those.
-    model, norm2 = solution.model, solution.coef_norm**2
-    if isinstance(model, KernelModel) and len(model.beta):
-        norm2 = float(model.beta @ (model.decide(model.vectors) - model.intercept))
-    margins = data.y * model.decide(data.X)
-    primal = problem.penalty(norm2) + problem.loss(margins + 1e-12)
-    proof = dg.certify(problem, alpha=solution.alpha if same_rows else np.zeros(data.n))
-    if not abs(primal - proof.dual) <= solution.tol * primal:
-        proof = solve_quietly(problem, tol=solution.tol / 100).certificate
-    return replace(
-        proof, primal=primal, gap=1 - proof.dual / primal if primal < math.inf else math.inf
-    )
 
 
 def bench(arguments: Namespace) -> Report:

@@ -27,9 +27,8 @@ _READ = {"accept_sparse": "csr", "accept_large_sparse": True, "ensure_all_finite
 
 
 class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    _only: ClassVar[
-        dict[str, tuple[Any, ...]]
-    ]  # parameters of which only these values are implemented
+    # Parameters of which only these values are implemented.
+    _only: ClassVar[dict[str, tuple[Any, ...]]]
 
     def _remember(self, parameters: dict[str, Any]) -> None:
         for name in parameters.keys() - {"self"}:
@@ -128,10 +127,8 @@ class LogisticRegression(_Classifier):
             **self._options(),
         )
         warn_unless_optimal(solution)
-        self.coef_, self.intercept_ = (
-            np.array(solution.coef, ndmin=2),
-            np.array(solution.intercept, ndmin=1),
-        )
+        self.coef_ = np.array(solution.coef, ndmin=2)
+        self.intercept_ = np.array(solution.intercept, ndmin=1)
         self.n_iter_ = np.array([max(solution.iterations, 1)])
         return self
 
@@ -176,10 +173,8 @@ class LinearSVC(_Classifier):
         self.coef_ = np.array([part.coef for part in parts])
         self.intercept_ = np.array([part.intercept for part in parts])
         self.n_iter_ = max(1, *(part.iterations for part in parts))
-        beta, codes = (
-            np.array([part.signed_alpha for part in parts]),
-            np.searchsorted(self.classes_, y),
-        )
+        beta = np.array([part.signed_alpha for part in parts])
+        codes = np.searchsorted(self.classes_, y)
         support = np.flatnonzero(beta.any(axis=0))
         self.support_ = support[np.argsort(codes[support], kind="stable")]
         self.n_support_ = np.bincount(codes[support], minlength=len(self.classes_))

@@ -46,6 +46,7 @@ class Problem(ABC):
     has_baselines = has_C = True
     penalised = True
     strongly_convex = True  # if it is penalised
+    screenable = False  # whether it is the plain hinge, whose settled rows can be merged
     constraints: "Constraints | None"
 
     def __init__(
@@ -96,6 +97,11 @@ class Problem(ABC):
         return Point(
             coef, intercept, None if alpha is None else inputs.read_numbers("alpha", alpha, data.n)
         )
+
+    @property
+    def baseline_forms(self) -> tuple[str, ...]:
+        """The forms that gradient descent can take, the default first."""
+        return ("primal",)
 
     def origin(self) -> Point:
         """The model f = 0, with α = 0."""

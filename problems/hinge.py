@@ -18,6 +18,11 @@ class HingeProblem(Problem):
     screenable = True
 
     @property
+    def baseline_forms(self) -> tuple[str, ...]:
+        dual = ("dual",) if self.screenable and not self.constraints else ()
+        return dual if self.hard or self.default_form == "dual" else ("primal", *dual)
+
+    @property
     def hard(self) -> bool:
         return math.inf == self.C
 
@@ -28,6 +33,11 @@ class HingeProblem(Problem):
     def give(self) -> Array:
         """The dual loses Σ give·α²/2, where the slack is squared."""
         return np.zeros(self.data.n)
+
+    def signed_box(self) -> tuple[Array, Array]:
+        """The bounds on β = αy."""
+        positive = self.data.y > 0
+        return np.where(positive, 0.0, -self.cost), np.where(positive, self.cost, 0.0)
 
     def typical_multiplier(self, alpha: Array) -> float:
         """The mean α per unit weight, over the support vectors."""

@@ -1,7 +1,7 @@
 """The soft-margin support vector machine."""
 
 import math
-from typing import Any
+from typing import Any, ClassVar
 
 from dualgap.problems import inputs
 from dualgap.problems.data import Dataset
@@ -13,6 +13,8 @@ class SoftMarginSVM(HingeProblem):
 
     `norm="unsquared"` puts ‖w‖ in place of ½‖w‖², and `loss="squared_hinge"` puts ξ² for ξ.
     """
+
+    variant: ClassVar[dict[str, str]] = {}  # the arguments that choose a subclass
 
     def __new__(cls, *data: Any, norm: str = "squared", loss: str = "hinge", **rest: Any) -> Any:
         from dualgap.problems.squared_hinge import SquaredHingeSVM
@@ -45,3 +47,10 @@ class SoftMarginSVM(HingeProblem):
             raise ValueError("norm='unsquared' takes no constraints. Use the default norm.")
         data = Dataset.read(X, y, sample_weight, class_weight, fit_intercept)
         super().__init__(data, C, constraints, bounds)
+
+    def recipe(self) -> dict[str, Any]:
+        recipe = super().recipe()
+        return recipe | {"problem": "SoftMarginSVM", "settings": recipe["settings"] | self.variant}
+
+    def parameters(self) -> str:
+        return ", ".join([super().parameters(), *map("=".join, self.variant.items())])

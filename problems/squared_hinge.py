@@ -1,6 +1,6 @@
 """The soft margin with squared slack, which makes the loss smooth."""
 
-from typing import Any
+from typing import ClassVar
 
 import numpy as np
 
@@ -15,6 +15,7 @@ class SquaredHingeSVM(SoftMarginSVM):
     differentiable = True
     most_curvature = 2.0
     screenable = False
+    variant: ClassVar = {"loss": "squared_hinge"}
 
     @property
     def upper(self) -> Array:
@@ -43,16 +44,6 @@ class SquaredHingeSVM(SoftMarginSVM):
         import cvxpy as cp
 
         return self.slack_program(lambda w, xi: cp.sum_squares(w) / 2 + self.cost @ xi**2)
-
-    def recipe(self) -> dict[str, Any]:
-        recipe = super().recipe()
-        return recipe | {
-            "problem": "SoftMarginSVM",
-            "settings": recipe["settings"] | {"loss": "squared_hinge"},
-        }
-
-    def parameters(self) -> str:
-        return f"{super().parameters()}, loss=squared_hinge"
 
     def mathematics(self) -> str:
         return (

@@ -1,7 +1,7 @@
 """The soft margin with ‖w‖ in place of ½‖w‖²: a second-order cone program."""
 
 import math
-from typing import Any
+from typing import ClassVar
 
 from dualgap.problems.arrays import Array
 from dualgap.problems.base import Program
@@ -14,6 +14,7 @@ class UnsquaredSVM(SoftMarginSVM):
 
     cone = "second-order"
     screenable = False
+    variant: ClassVar = {"norm": "unsquared"}
     strongly_convex = False
 
     def penalty(self, norm2: float) -> float:
@@ -47,16 +48,6 @@ class UnsquaredSVM(SoftMarginSVM):
         constraints = [ball, alpha >= 0, alpha <= self.cost, *self._balance(alpha)]
         problem = cp.Problem(cp.Maximize(cp.sum(alpha)), constraints)
         return Program(problem, lambda: Point(ball.dual_value * v.value, None, alpha.value))
-
-    def recipe(self) -> dict[str, Any]:
-        recipe = super().recipe()
-        return recipe | {
-            "problem": "SoftMarginSVM",
-            "settings": recipe["settings"] | {"norm": "unsquared"},
-        }
-
-    def parameters(self) -> str:
-        return f"{super().parameters()}, norm=unsquared"
 
     def mathematics(self) -> str:
         return (

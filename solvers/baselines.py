@@ -18,7 +18,6 @@ from dualgap.problems.certificate import Point, judge
 from dualgap.problems.hinge import HingeProblem
 from dualgap.solvers import costs
 from dualgap.solvers.piecewise import piecewise_root
-from dualgap.solvers.polish import signed_box
 from dualgap.solvers.run import Run
 
 NAMES = ("gd", "sgd", "accelerated")
@@ -71,12 +70,7 @@ class Baseline:
 
 def forms(problem: Problem) -> tuple[str, ...]:
     """The forms that have a first-order method, the default first."""
-    if not problem.has_baselines:
-        return ()
-    if not isinstance(problem, HingeProblem):
-        return ("primal",)
-    dual = ("dual",) if problem.screenable and not problem.constraints else ()
-    return dual if problem.hard or problem.default_form == "dual" else ("primal", *dual)
+    return problem.baseline_forms if problem.has_baselines else ()
 
 
 def iteration_cost(problem: Problem) -> float:
@@ -206,7 +200,7 @@ def _project(beta: Array, low: Array, high: Array, total: float | None) -> Array
 
 def _ascend_dual(problem: HingeProblem, method: Baseline, start: Point | None) -> Iterator[Iterate]:
     """Projected ascent in β = αy. The stochastic kind moves a random quarter of the rows."""
-    data, space, (low, high) = problem.data, problem.space, signed_box(problem)
+    data, space, (low, high) = problem.data, problem.space, problem.signed_box()
     y, balance = data.y, data.fit_intercept
     times = space.gram(None).__matmul__ if not space.explicit and data.n <= 4000 else space.times
 

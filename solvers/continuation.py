@@ -46,10 +46,7 @@ def _with_guesses(runs: Sequence[Run]) -> Iterator[tuple[Run, Point | None]]:
                     guess.alpha,
                 )
             assert guess.alpha is not None
-            capped = (
-                guess.alpha
-                > 0.5 * last_C * run.problem.data.weights.reshape(-1, *[1] * (guess.alpha.ndim - 1))
-            ).any()
+            capped = (0.5 * last_C * run.problem.data.weights < guess.alpha.T).any()
             guess = guess._replace(alpha=guess.alpha * (C / last_C if capped else 1), prices=None)
         yield run, guess
         if run.certified and (point := run.best_point()) is not None:

@@ -88,7 +88,7 @@ def _rough(problem: HingeProblem, run: Run, start: Point | None) -> Point:
 def screened_size(problem: Problem) -> int | None:
     """How many rows a solver would be shown at first, or None if screening would not pay."""
     n, d = problem.data.n, problem.data.d
-    if not isinstance(problem, HingeProblem) or not problem.screenable:
+    if not problem.screenable:
         return None
     size = int(100 + 3 * d + math.sqrt(n)) if problem.space.explicit else max(500, n // 10)
     return size if n > max(2 * size, 1000) else None

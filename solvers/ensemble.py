@@ -63,6 +63,9 @@ class Split:
         rows = np.flatnonzero(positive | (self.codes == member[1]))
         return whole.on(whole.space.among(rows, data)), rows
 
+    def problems(self) -> list[Problem]:
+        return [self.problem(member)[0] for member in self.members()]
+
     def solve(self, threads: int | None = None, **options: Any) -> "Ensemble":
         members = self.members()
 

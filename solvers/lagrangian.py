@@ -116,11 +116,8 @@ class _Iteration:
         while True:
             step_cost = self._pass_cost * len(active) / data.n + self._solve_cost
             most = 100 if len(active) == data.n else 5 * (2 + self._pass_cost / step_cost)
-            most = int(
-                min(
-                    most, _SLICE / (step_cost + row_cost * len(active) / 4) + 1, run.iterations_left
-                )
-            )
+            in_a_slice = _SLICE / (step_cost + row_cost * len(active) / 4) + 1
+            most = int(min(most, in_a_slice, run.iterations_left))
             before = self.theta.copy(), self.margins.copy()
             take = self._minimise_within_constraints if self.problem.constraints else self._minimise
             steps, done = take(near, enough, most)

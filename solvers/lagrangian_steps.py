@@ -224,20 +224,14 @@ def choose_near(
     """The rows that could be free if margins moved as they last did, and by `slack` more."""
     active, size = np.empty(len(cost), np.int64), 0
     for i in range(len(cost)):
-        u, reach = (
-            centre[i] + sigma * pace[i] * (1 - margins[i]),
-            sigma * pace[i] * (moved[i] + slack),
-        )
+        u = centre[i] + sigma * pace[i] * (1 - margins[i])
+        reach = sigma * pace[i] * (moved[i] + slack)
         out = (u < -reach) & (alpha[i] == 0)
         deep = (u > cost[i] + reach) & (alpha[i] == cost[i])
         active[size] = i
         size += (counted[i] | ~(out | deep)) & (pace[i] > 0)
-    own_u, rate, own_cost, own_alpha = (
-        np.empty(size),
-        np.empty(size),
-        np.empty(size),
-        np.empty(size),
-    )
+    own_u, own_alpha = np.empty(size), np.empty(size)
+    rate, own_cost = np.empty(size), np.empty(size)
     for k in range(size):
         i = active[k]
         rate[k], own_cost[k], own_alpha[k] = sigma * pace[i], cost[i], alpha[i]

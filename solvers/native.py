@@ -36,7 +36,7 @@ def methods(problem: Problem, memory_mb: float) -> list[Method]:
 
 
 def serves(problem: Problem) -> bool:
-    return problem.cone != "integer"
+    return methods.dispatch(type(problem)) is not methods.dispatch(Problem)
 
 
 def has_low_rank(problem: Problem) -> bool:
@@ -75,16 +75,21 @@ def _(problem: Logistic, memory_mb: float) -> list[Method]:
         return [first_in_cache(maximum_likelihood)]
     sweeps = _sweeps_worth_trying(problem, 8)
     wide = _second_order(problem, first_in_cache(newton)) if data.d > data.n else []
-    if sweeps < 30:
-        return wide or [first_in_cache(newton)]
+    first = partial(_by_smooth_sweeps, patience=min(max(sweeps, 30), 60))
+    if data.rows.sparse and sweeps >= 30:
+        return [first, *wide, newton] if sweeps < 2000 else [first, newton, *wide]
+    own: list[Method] = wide or [first_in_cache(newton)]
+    if sweeps >= 30:
+        own = [partial(newton, patience=2 * sweeps), *wide] if wide else [newton]
+    # With a small C a few sweeps do, and with many columns they cost less than one Hessian.
+    costly = 200 < data.d < data.n and not data.rows.sparse and data.rows.resident() is not None
+    return [first, *own] if costly and problem.steps_to_bound() <= 8 else own
+
+
+def _by_smooth_sweeps(problem: Logistic, run: Run, start: Point | None, patience: float) -> None:
     from dualgap.solvers.coordinate import logistic_coordinates
 
-    first = partial(logistic_coordinates, patience=min(sweeps, 60))
-    if not data.rows.sparse:
-        easy = problem.steps_to_bound() <= 8 and data.rows.resident() is not None
-        own: list[Method] = [partial(newton, patience=2 * sweeps), *wide] if wide else [newton]
-        return [first, *own] if easy else own
-    return [first, *wide, newton] if sweeps < 2000 else [first, newton, *wide]
+    logistic_coordinates(problem, run, start, patience)
 
 
 @methods.register

@@ -31,9 +31,8 @@ def _rough(problem: Logistic, run: Run) -> Array:
     problem.constraints = None
     enough = min(0.3 * data.d / sample.n, 0.05)  # sampling alone costs about d/2 rows' loss
     if compact.fits(sample.rows):
-        return compact.Compact(problem).minimise(problem, problem.null_model(), 0, enough / 4, 15)[
-            0
-        ]
+        working = compact.Compact(problem)
+        return working.minimise(problem, problem.null_model(), 0, enough / 4, 15)[0]
     descent = begin(problem, run, None)
     for count, _ in enumerate(descent):
         if descent.decrement < enough * descent.state.value or count == 15 or run.seconds_left <= 0:

@@ -19,16 +19,10 @@ from dualgap.solvers.run import Run
 MOST_ROWS = 4000
 
 
-def signed_box(problem: HingeProblem) -> tuple[Array, Array]:
-    """The bounds on β = αy."""
-    positive = problem.data.y > 0
-    return np.where(positive, 0.0, -problem.cost), np.where(positive, problem.cost, 0.0)
-
-
 def polish(problem: HingeProblem, run: Run, verdict: Verdict) -> None:
     """Free the rows whose α or margin is in doubt, solve for them exactly, and check the rest."""
     run.enter("polish")
-    y, cost, (low, high) = problem.data.y, problem.cost, signed_box(problem)
+    y, cost, (low, high) = problem.data.y, problem.cost, problem.signed_box()
     chosen, previous = np.zeros(len(y), dtype=bool), -math.inf
     for _ in range(8):
         alpha, shortfall = verdict.alpha, 1 - verdict.margins

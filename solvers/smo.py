@@ -18,7 +18,6 @@ from dualgap.problems.hinge import HingeProblem
 from dualgap.problems.kernel_space import KernelSpace, kernel_times
 from dualgap.problems.kernels import Precomputed
 from dualgap.solvers.kernel_cache import KernelRows, combine
-from dualgap.solvers.polish import signed_box
 from dualgap.solvers.run import Run
 from dualgap.solvers.smo_steps import pair_steps, survey
 
@@ -193,7 +192,7 @@ def smo(
     run.enter("smo")
     space, y = problem.space, problem.data.y
     assert isinstance(space, KernelSpace)
-    dual = Dual(np.zeros(len(y)), y.copy(), *signed_box(problem))
+    dual = Dual(np.zeros(len(y)), y.copy(), *problem.signed_box())
     judged = None if start is None else run.best or run.offer(start)
     single, previous, tol = _fits_single(space), math.inf, 0.7 * run.tol
     for _ in range(8):
@@ -218,7 +217,7 @@ def smo_path(runs: Sequence[Run], space: KernelSpace, memory_mb: float) -> None:
         problem = run.problem
         assert isinstance(problem, HingeProblem)
         run.enter("smo")
-        low, high = signed_box(problem)
+        low, high = problem.signed_box()
         # Where rows at the bound carry the model they stay there, so scale β with C.
         ratio, norm2, mass = problem.C / before, beta @ (y - slopes), beta @ y
         if 1 < ratio < math.inf and mass > (ratio + 1) / 2 * norm2:

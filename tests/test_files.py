@@ -12,6 +12,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_array_equal
 
 import dualgap as dg
+from dualgap import files
 from dualgap.cli import main
 from dualgap.solvers import storage
 
@@ -157,6 +158,28 @@ def test_libsvm_keeps_its_index_base_and_width(run):
     Path("new").write_text("1 1:9\n1 2:9 7:1\n")
     assert run("solve train --model hard --out m")[0] == 0
     assert [line.split(",")[0] for line in run("predict m new")[1].split()] == ["label", "-1", "1"]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("1 0:2 1:7\n-1 0:4\n", [[2, 7], [4, 0]]),
+        ("# title\n1 qid:3 1:2 2:7 # remark\n-1 qid:3 1:4\n", [[2, 7], [4, 0]]),
+        ("+1 1:2 2:7\r\n\r\n-1\r\n", [[2, 7], [0, 0]]),
+        ("\ufeff1 1:2 2:7\n-1 1:4\n", [[2, 7], [4, 0]]),
+        ("1 2:7 1:2\n-1 1:4\n", "sorted and unique"),
+        ("1 1:2 1:7\n-1 2:4\n", "sorted and unique"),
+        ("1 1:nan 2:7\n-1 1:4\n", "NaN"),
+    ],
+    ids=["zero-based", "comments", "empty row", "mark", "unsorted", "repeated", "nan"],
+)
+def test_libsvm_as_people_save_it(text, expected, tmp_path):
+    (path := tmp_path / "data.svm").write_bytes(text.encode())
+    if isinstance(expected, str):
+        with pytest.raises(ValueError, match=expected):
+            files.read_libsvm(files.Source(path))
+    else:
+        assert_array_equal(files.read_libsvm(files.Source(path))[0].toarray(), expected)
 
 
 def test_exit_codes_and_safe_output(run):

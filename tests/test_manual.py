@@ -4,6 +4,8 @@ import ast
 import json
 import re
 import runpy
+import shlex
+import tomllib
 from pathlib import Path
 
 import matplotlib
@@ -40,6 +42,45 @@ def test_python_in_the_manual_runs(page, tmp_path, monkeypatch):
     exec("\n".join(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)), {})
 
 
+def blocks(kind, pages):
+    text = "".join(page.read_text("utf-8") for page in pages)
+    return re.findall(rf"```{kind}\n(.*?)```", text, re.DOTALL)
+
+
+def test_the_readme_shows_real_output(capsys):
+    def words(text):  # times and the last digits vary between machines
+        return re.findall(r"\b(?:[A-Za-z_]{3,}|0\.[1-9]\b)", text)
+
+    [code], [shown] = blocks("python", [ROOT / "README.md"]), blocks("text", [ROOT / "README.md"])
+    exec(code, {})
+    assert words(capsys.readouterr().out) == words(shown)
+
+
+def test_commands_in_the_manual_run(tmp_path, monkeypatch):
+    """Benchmarks are cut to one workload. Installs are left to .ci/run, but must name real extras."""
+    extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"][
+        "optional-dependencies"
+    ]
+    monkeypatch.chdir(tmp_path)
+    Path("DIR").mkdir()
+    X, y = blobs(60, 2)
+    np.savetxt("loans.csv", np.c_[X, y], delimiter=",", header="pay,debt,lost", comments="")
+    narrow = ["--sets", "breast", "--models", "logistic", "--solvers", "newton-cholesky"]
+    script = "".join(blocks("sh", [ROOT / "README.md", *ROOT.glob("docs/*.md")]))
+    for line in re.split(r"\n|&&", script.strip()):
+        program, *arguments = shlex.split(line, comments=True)
+        if program == "dualgap":
+            bench = arguments[0] == "bench"
+            cut = (
+                ["--sets", "100 rows, array", "--models", "storage"]
+                if "--interfaces" in line
+                else narrow
+            )
+            assert main(arguments + cut * bench) == 0, line
+        else:
+            assert program in ("pip", "pytest") and {*re.findall(r"\[(\w+)\]", line)} <= {*extras}
+
+
 @pytest.mark.parametrize("make", [dg.SoftMarginSVM, dg.KernelSVM, dg.Logistic])
 @pytest.mark.parametrize("features", [None, (0, 3)])
 def test_boundary_projects_wide_data(make, features):
@@ -63,12 +104,24 @@ def test_bench_writes_its_reports(tmp_path, capsys):
     assert "newton-cholesky" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize(
-    ("layer", "allowed"), [("problems", {"problems"}), ("solvers", {"problems", "solvers"})]
-)
-def test_imports_point_one_way(layer, allowed):
+def imports(path):
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+LAYERS = ["problems", "solvers", "dualgap", "benchmarks"]
+
+
+@pytest.mark.parametrize("layer", LAYERS[:-1])
+def test_imports_point_one_way(layer):
+    upward = set()
     for path in (ROOT / layer).glob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-            if isinstance(node, ast.ImportFrom | ast.Import):
-                parts = getattr(node, "module", node.names[0].name).split(".")
-                assert parts[0] != "dualgap" or (parts[1:2] and parts[1] in allowed), path
+        for name in imports(path):
+            package, part, *_ = [*name.split("."), ""]
+            level = LAYERS.index(part if part in LAYERS else "dualgap")
+            if package == "dualgap" and level > LAYERS.index(layer):
+                upward.add((path.name, name))
+    assert upward <= {("commands.py", "dualgap.benchmarks.suite")}
