@@ -112,6 +112,17 @@ def times_columns(X: Packed, right: Array, out: Array) -> None:
                 line[j] += v0 * r0[j] + v1 * r1[j] + v2 * r2[j] + v3 * r3[j]
 
 
+@in_place
+def times_sparse(X: Packed, right: Packed, out: Array) -> None:
+    """out = X @ right, for two sparse matrices. SciPy's product would be sparse too, and slower."""
+    for i in range(len(out)):
+        line = out[i]
+        for j in range(len(line)):
+            line[j] = 0
+        for k in range(span(X, i, 0), span(X, i, 1)):
+            row_add(right, column(X, i, k), value(X, i, k), line)
+
+
 @compiled
 def scale_rows(X: Packed, weights: Array, out: Array) -> None:
     """out = diag(√weights) [X 1]."""

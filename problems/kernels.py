@@ -252,12 +252,15 @@ def _inner(a: Points, b: Points) -> Array:
     A, B = a.coordinates, b.coordinates
     if is_dense(A) and is_dense(B):
         return np.asarray(A @ B.T)
-    if is_dense(A) or A.shape[1] > _DENSE_TILE_COLUMNS or len(a) * len(b) < _COMPILED_TILE:
+    wide = A.shape[1] > _DENSE_TILE_COLUMNS
+    if is_dense(A) or (wide and is_dense(B)) or len(a) * len(b) < _COMPILED_TILE:
         return np.ascontiguousarray(dense(A @ B.T))
-    from dualgap.problems.compiled_rows import pack, times_columns
+    from dualgap.problems.compiled_rows import pack, times_columns, times_sparse
 
     out = np.empty((len(a), len(b)), A.dtype)
-    if is_dense(B) or B.shape[1] > KEPT_DENSE_COLUMNS:
+    if wide:
+        times_sparse(pack(A), pack(B.tocsc()), out)
+    elif is_dense(B) or B.shape[1] > KEPT_DENSE_COLUMNS:
         times_columns(pack(A), np.ascontiguousarray(B.T) if is_dense(B) else B.toarray("F").T, out)
     else:
         times_columns(pack(A), b.transposed, out)

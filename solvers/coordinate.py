@@ -34,7 +34,9 @@ class _Sweeper:
         self.X, self.alpha = pack(data.rows.in_memory()), alpha
         self.mean = mean = data.columns.mean * data.fit_intercept
         lean, distances = distances_from(data.rows, mean)
-        self.rho = 0.01 * (float(distances.mean()) + give + 1e-300) * data.fit_intercept
+        # With a small C, Σ αy answers to b in proportion to Σc, and ρ must make up for that.
+        rho = 0.01 * (float(distances.mean()) + give) + 20 / float(problem.cost.sum())
+        self.rho = rho * data.fit_intercept
         self.stiffness = float(mean @ mean) + self.rho
         self.rows = data.y, problem.upper, distances + (self.rho + 1e-300), lean, alpha, state
         self.theta = np.zeros((data.d + 2, *alpha.shape[1:]))

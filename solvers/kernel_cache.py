@@ -17,7 +17,8 @@ _SHARE = 0.7  # of the budget that a cache takes, leaving the rest to those of i
 class KernelRows:
     """The kernel among some points, with a least-recently-used cache of whole rows."""
 
-    def __init__(self, kernel: Kernel, points: Points, budget: float) -> None:
+    def __init__(self, kernel: Kernel, points: Points, budget: float, most_working: int) -> None:
+        self.most_working = most_working
         self.kernel, self.points, self.evaluated = kernel, points, 0
         n, precision = len(points), points.offsets.dtype
         capacity = min(int(_SHARE * budget / (n * precision.itemsize)), n)
@@ -33,9 +34,7 @@ class KernelRows:
 
     def holds_whole(self) -> bool:
         """Whether the whole matrix is cheap. With wide rows, most of it would never be used."""
-        n, size = len(self.points), self._table.itemsize
-        small = n <= 2000 and n * n * size <= self._spare + self._table.nbytes
-        return n <= 800 or (small and self.points.work < 100)
+        return len(self.points) <= min(self.most_working, 2000 if self.points.work < 100 else 800)
 
     @cached_property
     def _strips(self) -> list[tuple[slice, Points]]:
@@ -100,7 +99,7 @@ class KernelRows:
 
     def restrict(self, rows: Array) -> "KernelRows":
         """The kernel among the chosen points, starting with the rows that are already here."""
-        subset = KernelRows(self.kernel, self.points[rows], self._spare)
+        subset = KernelRows(self.kernel, self.points[rows], self._spare, self.most_working)
         known = np.flatnonzero(self._slot[rows] >= 0)[: len(subset._table)]
         if len(known):
             sources, places = self._slot[rows[known]], subset._claim(known)

@@ -22,7 +22,6 @@ from dualgap.solvers.run import Run
 from dualgap.solvers.smo_steps import pair_steps, survey
 
 _FRESH = 512  # new rows in a working set
-_MOST_KEPT = 1024  # free rows carried over from the last one
 
 
 @dataclass
@@ -84,7 +83,11 @@ class _Search:
                     wait = 1
                     continue
             wait = 0
-            working = np.arange(n) if whole is not None else _working_set(dual, recent, self.random)
+            working = (
+                np.arange(n)
+                if whole is not None
+                else _working_set(dual, recent, self.random, rows.most_working // 2)
+            )
             block = rows.block(working) if whole is None else whole
             change = self._pair_steps(block, dual, working, 0.1 if whole is None else 0.01)
             moved = np.flatnonzero(change)
@@ -139,15 +142,15 @@ def unsettled(excess: Array) -> Array:
     return np.flatnonzero(excess >= -2 * typical)
 
 
-def _working_set(dual: Dual, recent: Array, random: np.random.Generator) -> Array:
+def _working_set(dual: Dual, recent: Array, random: np.random.Generator, half: int) -> Array:
     """The free rows that moved last, and a draw of violators from each side.
 
     The very worst violators crowd together, so fixing them alone overshoots. A draw that only
     leans towards them halves the number of rounds.
     """
     kept = recent[(dual.beta[recent] < dual.high[recent]) & (dual.beta[recent] > dual.low[recent])]
-    kept = random.permutation(kept)[:_MOST_KEPT]
-    share, chosen = max(_FRESH, len(kept)) // 2, [kept]
+    kept = random.permutation(kept)[:half]
+    share, chosen = max(min(_FRESH, half), len(kept)) // 2, [kept]
     for movable, sign in ((dual.beta < dual.high, 1), (dual.beta > dual.low, -1)):
         movable[kept] = False
         rows = np.flatnonzero(movable)
@@ -165,9 +168,11 @@ def _rows(space: KernelSpace, single: bool, memory_mb: float) -> KernelRows:
     if space.held is not None:
         kernel = Precomputed(space.held)
         points = kernel.embed(space.held)
-    return KernelRows(
-        kernel, points.astype(np.float32) if single else points, 0.95 * memory_mb * 2**20
-    )
+    points = points.astype(np.float32) if single else points
+    # A working set's block, and the tiles that fill it, are paid for before the cache.
+    budget, entry = memory_mb * 2**20, 2 * points.offsets.itemsize
+    most_working = int(np.clip(math.sqrt(budget / 2 / entry), 256, 2048))
+    return KernelRows(kernel, points, max(0.95 * budget - entry * most_working**2, 0), most_working)
 
 
 def _fits_single(space: KernelSpace) -> bool:

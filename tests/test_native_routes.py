@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 import statsmodels.api as sm
+from sklearn.svm import SVC
 
 import dualgap as dg
 
@@ -71,3 +72,11 @@ def test_a_path_in_two_chains(make):
     for C, alone, together in zip(Cs, one, two, strict=True):
         np.testing.assert_array_equal(alone.alpha, together.alpha)
         assert alone.objective == pytest.approx(dg.solve(make(X, y, C=C)).objective, rel=2e-6)
+
+
+def test_a_kernel_on_wide_sparse_rows():
+    X = sp.random_array((600, 5000), density=0.02, format="csr", rng=0)
+    y = X @ np.sin(np.arange(5000)) > 0
+    solution = dg.solve(dg.KernelSVM(X, y), "native")
+    expected = SVC(tol=1e-8).fit(X.toarray(), y).decision_function(X.toarray())
+    np.testing.assert_allclose(solution.decision_function(X), expected, atol=1e-4)
