@@ -18,7 +18,7 @@ import pandas as pd
 
 from dualgap.problems import inputs
 from dualgap.problems.arrays import Array, Matrix
-from dualgap.problems.encoding import Encoding
+from dualgap.problems.encoding import Encoding, folded
 
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _LIBSVM_LINE = re.compile(rb"^\S+\s+(qid|\d+):\S", re.MULTILINE)
@@ -59,7 +59,7 @@ def read_libsvm(source: Source, known: Encoding | None = None) -> tuple[Matrix, 
     from sklearn.datasets import load_svmlight_file
 
     with source.open() as file:
-        text = io.BytesIO(file.read().removeprefix(codecs.BOM_UTF8))
+        text = io.BytesIO(file.read().removeprefix(codecs.BOM_UTF8).replace(b"\r", b"\n"))
     try:
         X, y = load_svmlight_file(text, zero_based=True)
     except ValueError as error:
@@ -179,12 +179,12 @@ def one_spelling(cells: Any) -> Any:
         return cells
     spellings: dict[str, str] = {}
     for word in cells.value_counts().index:
-        if spellings.setdefault(word.casefold(), word) != word and len(word) == 1:
+        if spellings.setdefault(folded(word), word) != word and len(word) == 1:
             raise ValueError(
-                f"Column {cells.name!r} has both {word!r} and {spellings[word.casefold()]!r}. "
+                f"Column {cells.name!r} has both {word!r} and {spellings[folded(word)]!r}. "
                 "Use one spelling or, if they differ in meaning, rename one."
             )
-    return cells.map({word: spellings[word.casefold()] for word in cells.unique()})
+    return cells.map({word: spellings[folded(word)] for word in cells.unique()})
 
 
 def read_training(source: Source) -> tuple[Any, Array, Encoding]:
@@ -228,6 +228,12 @@ def read_new(source: Source, known: Encoding, classes: Array) -> tuple[Any, Arra
     if known.columns is None:
         raise ValueError("The model was fitted on LIBSVM text, so DATA must be LIBSVM text too.")
     table = read_table(source, list(known.categories))
+    absent = {folded(name): name for name in [*known.columns, known.label] if name not in table}
+    others = table.columns.difference([*known.columns, known.label])
+    respelt = {name: absent.pop(folded(name)) for name in others if folded(name) in absent}
+    if text := [name for name in respelt if respelt[name] in known.categories]:
+        table = read_table(source, [*known.categories, *text])  # a level such as 007 stays text
+    table = table.rename(columns=respelt)
     check_cells(
         table,
         [name for name in known.columns if name in table],
@@ -239,6 +245,6 @@ def read_new(source: Source, known: Encoding, classes: Array) -> tuple[Any, Arra
         return table, None
     labels = table[label]
     if labels.dtype.kind not in "biuf":
-        spelt = {str(name).casefold(): name for name in classes.tolist()}
-        labels = labels.map({word: spelt.get(word.casefold(), word) for word in labels.unique()})
+        spelt = {folded(str(name)): name for name in classes.tolist()}
+        labels = labels.map({word: spelt.get(folded(word), word) for word in labels.unique()})
     return table, labels.to_numpy()

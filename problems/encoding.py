@@ -1,5 +1,6 @@
 """How a file's columns became X, kept with the model so that new rows go the same way."""
 
+import unicodedata
 import warnings
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,6 +10,11 @@ import scipy.sparse as sp
 
 from dualgap.problems import inputs
 from dualgap.problems.arrays import Array, is_dense
+
+
+def folded(word: str) -> str:
+    """The same for spellings that differ only in case, or in how accents are encoded."""
+    return unicodedata.normalize("NFC", word).casefold()
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +50,8 @@ class Encoding:
                 table = table.set_axis(self.columns, axis=1)
             if missing := [name for name in self.columns if name not in table.columns]:
                 raise ValueError(
-                    f"The data lacks the model's columns {missing[:8]}. Add or rename them."
+                    f"The data lacks the model's columns {missing[:8]}: its own start with "
+                    f"{list(table.columns[:3])}. Add or rename them, or pass --skip-rows for a title."
                 )
             X = self._one_hot(table)
         if self.scale is not None:
@@ -69,8 +76,8 @@ class Encoding:
             levels = self.categories[name]
             cells = pd.Series(np.asarray(table[name])).astype(str).str.strip()
             codes = pd.Index(levels).get_indexer(cells)
-            by_case = {level.casefold(): position for position, level in enumerate(levels)}
-            codes[codes < 0] = [by_case.get(cell.casefold(), -1) for cell in cells[codes < 0]]
+            by_case = {folded(level): position for position, level in enumerate(levels)}
+            codes[codes < 0] = [by_case.get(folded(cell), -1) for cell in cells[codes < 0]]
             if (codes < 0).any():
                 unseen = list(cells[codes < 0].unique()[:5])
                 warnings.warn(

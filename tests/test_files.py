@@ -108,6 +108,14 @@ def test_solve_predict_verify(run, model, label):
     assert run("verify m other.csv")[0] == 1
 
 
+def test_prediction_ignores_case_and_how_accents_are_encoded(run):
+    text = CSV.replace("Lima", "Bogot\u00e1")
+    Path("data.csv").write_text(text, encoding="utf-8")
+    Path("new.csv").write_text(text.replace("\u00e1", "a\u0301").upper(), encoding="utf-8")
+    assert run("solve data.csv --model logistic --out m")[0] == 0
+    assert run("predict m new.csv") == run("predict m data.csv")
+
+
 def objective(run, name, options=""):
     return json.loads(run(f"solve {name} --model soft --json {options}")[1])["objective"]
 
