@@ -88,7 +88,9 @@ def run(
     planned = [
         workload
         for workload in workloads(folders, full, sets)
-        if not models or wanted & {workload.task.model, workload.group}
+        if not models
+        or workload.group in wanted
+        or (workload.task.model in wanted and workload.task.mode == "plain")
     ]
     with_resources = "resources" in models or not (models or sets or solvers)
     if not (planned or with_resources):

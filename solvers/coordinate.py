@@ -146,7 +146,7 @@ def hinge_coordinates(
     run.enter("coordinate")
     state = _HingeSweeper(problem, start)
     progress, order = state.progress, state.live.copy()
-    caution, checked, checking = 0.8, 1.0, False
+    caution, checked, checking = 0.3, 0.1, False
     each_call = 1e7 / (problem.data.rows.entries + 1)  # sweeps between looks at the clock
     while True:
         target, before = caution * run.tol, progress[SWEEPS]
@@ -156,7 +156,8 @@ def hinge_coordinates(
         gap = min(float(progress[GAP] / progress[VALUE]), 1) if progress[SWEEPS] > 1 else 1
         run.advance(int(progress[SWEEPS] - before), gap)
         last = run.spent or progress[WORK] >= patience
-        if (checking and gap <= target) or last:
+        # After one check, the rows that were left out seldom move again.
+        if ((checking or checked < 0.1) and gap <= target * (1 + checking)) or last:
             point = state.point()._replace(alpha=_rebalanced(problem, state.alpha))
             run.offer(problem.with_best_intercept(point))
             caution /= 2

@@ -167,11 +167,13 @@ def settle(
         if not checking:
             shuffle(order, int(progress[SWEEPS]))
         progress[GAP] = hinge_sweep(X, order, rows, theta, stiffness, give, 2 * progress[VALUE])
+        done = progress[GAP] <= enough * progress[VALUE] and progress[SWEEPS] > 1
+        if done or checking:  # this point may be judged, so it gets no push
+            progress[MOMENTUM] = -1
         if checking or progress[SWEEPS] < 5 or progress[SWEEPS] % 2 == 0:
             order = order[: regroup(X, order, rows, theta, stiffness, give, mean, trail, progress)]
         theta[-1] += rho * theta[-2]
         trail[1][-1] += rho * theta[-2]
-        done = progress[GAP] <= enough * progress[VALUE] and progress[SWEEPS] > 1
         if done or checking or progress[WORK] >= most_work:
             return len(order)
 

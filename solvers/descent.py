@@ -21,6 +21,8 @@ from dualgap.solvers.sampling import draw, leverage
 
 _MEMORY = 12
 
+Sample = tuple[Array | slice, Rows, Array]  # which rows, those rows, and their inflated curvatures
+
 
 def _dot(one: Array, other: Array) -> float:
     return float(np.vdot(one, other))
@@ -58,6 +60,7 @@ class Descent:
         self._length = 1.0
         self._stiffness: Array | None = None
         self._diagonal: Array | None = None
+        self._drawn: Sample | None = None  # the rows behind `factor`
         self.state = self.evaluate(theta)
         self.step, self.decrement = np.zeros_like(theta), math.inf
 
@@ -96,9 +99,7 @@ class Descent:
         cost = self.sample_size * self._row_cost + costs.cholesky(self._size)
         return (cost + costs.CALL / 2) / self._pass_cost
 
-    def _sample(
-        self, most_inflation: float = math.inf, stiff: bool = True
-    ) -> tuple[Array | slice, Rows, Array]:
+    def _sample(self, most_inflation: float = math.inf, stiff: bool = True) -> Sample:
         """Rows, and curvatures for them, whose Hessian estimates the whole one."""
         rows, h = self.data.rows, curvature(self.state.beta * self.data.y, self.problem.cost)
         if not self.ridge:  # saturated rows must still pin the directions that only they span
@@ -113,7 +114,7 @@ class Descent:
         return index, rows.subset(index), h[index] * np.minimum(inflation, most_inflation)
 
     def _factorise(self) -> Any:
-        _, rows, h = self._sample()
+        _, rows, h = self._drawn = self._sample()
         single = not self.exact and rows.d > 12
         return Factor(rows, h, self.ridge, self.data.fit_intercept, single)
 
@@ -223,6 +224,25 @@ class Descent:
         corrected = self.decrement / 2 * self.data.n / self.sample_size
         return float(min(corrected, max(2 * plain, self.decrement)))
 
+    def _change(self, sample: Sample, factor: Factor) -> tuple[Array | slice, Array]:
+        """The rows of a sample, and the change in their α that cancels the gradient."""
+        index, rows, h = sample
+        step = factor.solve(self.state.gradient)
+        return index, h * self.data.y[index] * (rows.times(step[:-1]) + step[-1])
+
+    def _cheap_change(self, alpha: Array, allowance: float) -> tuple[Array | slice, Array] | None:
+        """The change from the Hessian that is already at hand, if it has not grown too stale."""
+        drawn, self._drawn = self._drawn, None
+        if drawn is None:
+            return None
+        index, change = self._change(drawn, self.factor)
+        h = curvature(alpha[index], self.problem.cost[index])
+        kept = np.clip(change, -h, h)
+        # The dual loses by the change itself, and by the residual that clipping it leaves.
+        left = np.abs(change - kept).sum() * np.linalg.norm(self.data.columns.size)
+        price = kept**2 @ (1 / (h + 1e-300)) / 2 + left**2
+        return (index, kept) if price < 1.5 * allowance else None
+
     def point(self, allowance: float) -> Point:
         """θ and α, where α = c σ(−m) is corrected if its residual would cost over `allowance`.
 
@@ -235,9 +255,12 @@ class Descent:
         residual = math.sqrt(gradient @ gradient)
         residual += abs(gradient[-1]) * math.sqrt(data.columns.size @ data.columns.size)
         if residual**2 / 2 > allowance and self.factor is not None:
-            index, rows, h = self._sample(2 * data.n / self.sample_size, stiff=False)
-            step = Factor(rows, h, self.ridge, data.fit_intercept, gram=gram).solve(gradient)
-            alpha[index] += h * data.y[index] * (rows.times(step[:-1]) + step[-1])
+            change = self._cheap_change(alpha, allowance)
+            if change is None:
+                sample = _, rows, h = self._sample(2 * data.n / self.sample_size, stiff=False)
+                factor = Factor(rows, h, self.ridge, data.fit_intercept, gram=gram)
+                change = self._change(sample, factor)
+            alpha[change[0]] += change[1]
         close = self.decrement < 100 * allowance
         coef, intercept = data.from_local(theta + self.step if close else theta)
         return Point(coef, intercept, alpha)
