@@ -103,13 +103,14 @@ class Hessian:
 
 def _block_hessian(X: Matrix, P: Array, weights: Array, width: int, precision: type[Any]) -> Array:
     n, K = P.shape
-    Z = (with_ones(X, width) * np.sqrt(weights)[:, None]).astype(precision)
-    P = P * (P > 1e-12)  # products of smaller ones would be subnormal in float32
-    spread = np.einsum("ik,ij->ikj", P.astype(precision), Z).reshape(n, -1)
-    H = -(spread.T @ spread).reshape(K, width, K, width)
+    # Everything is transposed, so that the products run along the rows.
+    Z = (with_ones(X, width).T * np.sqrt(weights)).astype(precision, "C")
+    P = (P * (P > 1e-12)).T  # products of smaller ones would be subnormal in float32
+    spread = (P.astype(precision, "C")[:, None] * Z).reshape(-1, n)
+    H = -(spread @ spread.T).reshape(K, width, K, width)
     # The diagonal blocks are formed from p(1 − p) itself, which would cancel if left to the sum.
-    own = np.einsum("ik,ij->ikj", (P * (1 - P)).astype(precision), Z).reshape(n, -1)
-    np.einsum("kjkl->kjl", H)[...] = (own.T @ Z).reshape(K, width, width)
+    own = ((P * (1 - P)).astype(precision, "C")[:, None] * Z).reshape(-1, n)
+    np.einsum("kjkl->kjl", H)[...] = (own @ Z.T).reshape(K, width, width)
     return np.asarray(H)
 
 

@@ -68,13 +68,11 @@ class Descent:
         """Of a pass, and of one row of the Hessian."""
         return costs.one_pass(self.data.rows), costs.gram_row(self.data.rows)
 
-    _terms: Any = staticmethod(loss_terms)
-
     def _block_terms(self, theta: Array) -> Callable[..., tuple[float, float, Array, Array]]:
-        w, b, terms = theta[:-1], theta[-1], self._terms
+        w, b = theta[:-1], theta[-1]
 
         def on_block(block: Matrix, y: Array, cost: Array) -> tuple[float, float, Array, Array]:
-            loss, balance, beta = terms(block @ w, b, y, cost)
+            loss, balance, beta = loss_terms(block @ w, b, y, cost)
             return loss, balance, beta, block.T @ beta
 
         return on_block
