@@ -156,13 +156,13 @@ def measure(
 
 
 def _searchers(fit: Result) -> list[Contender]:
-    """Ours and the fastest peer, as each was set for one fit, with two jobs and with one."""
+    """Ours and the fastest peer, from the setting that one fit needed, with two jobs and with one."""
     reached = sorted((e for e in fit.entries if e.reached), key=lambda entry: entry.seconds)
     ours, peers = ([e for e in reached if e.role == role] for role in ("ours", "peer"))
     return [
         replace(
             BY_NAME[entry.contender],
-            settings=(entry.setting,),
+            settings=(entry.setting, entry.setting / 10),
             variants=tuple(entry.variant | {"jobs": jobs} for jobs in (2, 1)),
         )
         for entry in ours + peers[:1]
