@@ -134,9 +134,20 @@ def test_multinomial_on_text():
     X, y = datasets.text(900, 5000)[0], np.arange(900) % 4
     solution, peer = (
         dg.solve(dg.Multinomial(X, y, C=5), tol=1e-9),
-        LogisticRegression(C=5, tol=1e-10).fit(X, y),
+        LogisticRegression(C=5, tol=1e-10, max_iter=2000).fit(X, y),
     )
     assert solution.route == ("coordinate",)
+    assert_allclose(solution.coef, peer.coef_, atol=1e-3)
+
+
+def test_multinomial_with_heavy_tails_and_a_rare_class():
+    random = np.random.default_rng(3)
+    X = random.standard_t(1.2, (6000, 4))
+    scores = X @ random.normal(size=(4, 5)) - [0, 1, 2, 3, 12]
+    y = (scores + random.gumbel(size=scores.shape)).argmax(axis=1)
+    solution = dg.solve(dg.Multinomial(X, y, C=1), tol=1e-9)
+    peer = LogisticRegression(solver="newton-cholesky", tol=1e-10, max_iter=500).fit(X, y)
+    assert solution.status == "optimal"
     assert_allclose(solution.coef, peer.coef_, atol=1e-3)
 
 
