@@ -18,6 +18,7 @@ from dualgap.solvers.sampling import draw, leverage
 
 class _MultinomialDescent(Descent):
     rows_per_parameter = 10
+    _overshoots = 0
     _recent: Array | None = None  # a running mean of α
 
     def _costs(self) -> tuple[float, float]:
@@ -51,7 +52,7 @@ class _MultinomialDescent(Descent):
             size = self.sample_size / (3 if rough else 1)
             index, inflation = draw(importance * (1 if lengths is None else lengths), size)
             rows, alpha, labels, cost = rows.subset(index), alpha[index], labels[index], cost[index]
-            weights = cost * inflation
+            weights = cost * np.minimum(inflation, data.n)  # a fluke must not overflow float32
         P = alpha / -(cost + 1e-300)[:, None]
         P[np.arange(len(P)), labels] += 1
         precision = np.float64 if self.exact or not self.ridge else np.float32
@@ -63,6 +64,9 @@ class _MultinomialDescent(Descent):
         From now on, Hessians keep a fading share of the earlier probabilities, and of these.
         """
         self.sample_size = min(1.2 * self.sample_size, self.data.n)
+        self._overshoots += 1
+        if self._overshoots == 30:  # float32 is hiding the weak directions
+            self.make_exact()
         if self.ridge:  # with no penalty, the memory would slow the last digits
             recent = self.state.beta if self._recent is None else self._recent
             self._recent = recent + (overshoot.beta - recent) / 30

@@ -151,6 +151,16 @@ def test_multinomial_with_heavy_tails_and_a_rare_class():
     assert_allclose(solution.coef, peer.coef_, atol=1e-3)
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_multinomial_that_is_all_but_separable(seed):
+    random = np.random.default_rng(seed)
+    X = random.standard_cauchy((5000 if seed % 2 else 400, 16))
+    scores = 10 * X @ random.normal(size=(16, 7))
+    y = (scores + random.gumbel(size=scores.shape)).argmax(axis=1)
+    solution = dg.solve(dg.Multinomial(X * np.geomspace(0.01, 100, 16), y, C=1e4), "native")
+    assert solution.status == "optimal" and solution.iterations < 200
+
+
 def test_iris_is_partly_separated():
     with pytest.warns(dg.SolveWarning, match="separated"):
         solution = dg.solve(dg.Multinomial(*load_iris(return_X_y=True)), "native")
