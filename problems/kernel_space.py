@@ -91,7 +91,7 @@ def _symmetric_times(kernel: Kernel, points: Points, beta: Array) -> Array:
 def kernel_block(kernel: Kernel, rows: Points, columns: Points) -> Array:
     """K[rows, columns] as one array."""
     side = tile_side(rows)
-    if len(rows) <= side // 2 and len(columns) <= side:
+    if len(rows) <= 256 and len(columns) <= side:
         return kernel.tile(rows, columns)
     out = np.empty((len(rows), len(columns)), rows.offsets.dtype)
     width = side if side > 256 or len(columns) > 2048 else 2048  # narrow rows take whole strips
