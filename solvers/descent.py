@@ -239,7 +239,7 @@ class Descent:
         # The dual loses by the change itself, and by the residual that clipping it leaves.
         left = np.abs(change - kept).sum() * np.linalg.norm(self.data.columns.size)
         price = kept**2 @ (1 / (h + 1e-300)) / 2 + left**2
-        return (index, kept) if price < 1.5 * allowance else None
+        return (index, kept) if price < 1.8 * allowance else None
 
     def point(self, allowance: float) -> Point:
         """θ and α, where α = c σ(−m) is corrected if its residual would cost over `allowance`.
