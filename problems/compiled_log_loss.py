@@ -4,23 +4,43 @@ import numpy as np
 
 from dualgap.problems import compiled_elementary  # noqa: F401  (supplies exp and log)
 from dualgap.problems.arrays import Array
-from dualgap.problems.jit import compiled, implements
+from dualgap.problems.compiled_rows import row_add, row_dot
+from dualgap.problems.jit import compiled, implements, in_place
 from dualgap.problems.log_loss import entropy, loss_and_multiplier
 
 implements(loss_and_multiplier)(lambda margin, cost: loss_and_multiplier)
 implements(entropy)(lambda alpha, cost: entropy)
 
 
-@compiled
-def loss_terms(scores: Array, b: float, y: Array, cost: Array) -> tuple[float, float, Array]:
-    beta = np.empty(len(scores))
+@in_place
+def loss_terms(scores: Array, b: float, y: Array, cost: Array) -> tuple[float, float]:
+    """The loss and Σ αy. αy overwrites `scores`."""
     total = balance = 0.0
     for i in range(len(scores)):
         loss, alpha = loss_and_multiplier(y[i] * (scores[i] + b), cost[i])
-        beta[i] = alpha * y[i]
+        scores[i] = alpha * y[i]
         total += loss
         balance += alpha * y[i]
-    return total, balance, beta
+    return total, balance
+
+
+@compiled
+def loss_and_pull(
+    X: Array, w: Array, b: float, y: Array, cost: Array
+) -> tuple[float, float, Array, Array]:
+    """`loss_terms` of Xw, and Σ αyx, a few rows at a time while they are in the nearest cache."""
+    beta, pull = np.empty(len(y)), np.zeros(len(w))
+    total = balance = 0.0
+    for start in range(0, len(y), 32):
+        cut = slice(start, start + 32)
+        part = beta[cut]
+        for i in range(len(part)):
+            part[i] = row_dot(X, start + i, w)
+        loss, tilt = loss_terms(part, b, y[cut], cost[cut])
+        total, balance = total + loss, balance + tilt
+        for i in range(len(part)):
+            row_add(X, start + i, part[i], pull)
+    return total, balance, beta, pull
 
 
 @compiled

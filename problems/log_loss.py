@@ -31,11 +31,11 @@ def curvature(alpha: Array, cost: Array) -> Array:
 
 
 def loss_terms(scores: Array, b: float, y: Array, cost: Array) -> tuple[float, float, Array]:
-    """The loss of `scores + b`, Σ αy, and αy."""
+    """The loss of `scores + b`, Σ αy, and αy, which may overwrite `scores`."""
     if len(scores) >= COMPILED_ROWS:
         from dualgap.problems import compiled_log_loss
 
-        return compiled_log_loss.loss_terms(scores, b, y, cost)
+        return *compiled_log_loss.loss_terms(scores, b, y, cost), scores
     loss, beta = loss_and_multiplier(y * (scores + b), cost)
     beta *= y
     return float(loss.sum()), float(beta.sum()), beta

@@ -81,6 +81,27 @@ class Rows(ABC):
         return total(self.map(lambda block, part: _gram(block, part, precision), weights))
 
 
+def streamed(rows: Rows) -> Callable[[Matrix], bool]:
+    """Tells which blocks are best taken a row at a time: long rows that come from main memory."""
+    large = not rows.sparse and rows.d >= 16 and rows.entries > 8 * BLOCK_ENTRIES
+    return lambda block: large and block.flags.c_contiguous
+
+
+def both_products(rows: Rows, w: Array, v: Array) -> tuple[Array, Array]:
+    """Xw and Xᵀv, in one pass."""
+    by_row = streamed(rows)
+
+    def on_block(block: Matrix, part: Array) -> tuple[Array, Array]:
+        if part.ndim == 1 and by_row(block):
+            from dualgap.problems import compiled_rows
+
+            return compiled_rows.both_products(block, w, part)
+        return block @ w, block.T @ part
+
+    scores, pulls = zip(*rows.map(on_block, v), strict=True)
+    return join(scores), total(pulls)
+
+
 def summed(rows: Rows, task: Callable[..., tuple[Array, ...]], *vectors: Array) -> list[Array]:
     """Several sums over the rows, from one visit."""
     return [total(parts) for parts in zip(*rows.visit(task, *vectors), strict=True)]

@@ -10,7 +10,7 @@ from dualgap.problems.arrays import ROUNDOFF, Array, Intercept, Matrix, dense, i
 from dualgap.problems.certificate import Image, Multipliers, Point
 from dualgap.problems.data import Dataset
 from dualgap.problems.model import LinearModel, Model
-from dualgap.problems.rows import join, total
+from dualgap.problems.rows import both_products, join, total
 
 
 class Space(ABC):
@@ -84,12 +84,8 @@ class LinearSpace(Space):
             w = v = columns.rows.transposed_times(beta) - force
             scores = columns.rows.times(w)
         else:
-            w = coef
-            parts = columns.rows.map(lambda block, part: (block @ w, block.T @ part), beta)
-            scores, v = (
-                join([part[0] for part in parts]),
-                total([part[1] for part in parts]) - force,
-            )
+            w, (scores, v) = coef, both_products(columns.rows, coef, beta)
+            v = v - force
 
         # Rounding follows the size of the terms in each score, and in each entry of v.
         magnitude = np.abs(w)

@@ -20,6 +20,8 @@ def chains(problem: Problem, runs: list[Run]) -> list[list[Run]]:
     space, rows = problem.space, problem.data.rows
     if len(runs) < 6 or rows.n < 2000 or problem.constraints or not (rows.local and space.threaded):
         return [runs]
+    if problem.differentiable and rows.entries < 250_000:  # mostly Python, which holds the GIL
+        return [runs]
     cut = len(runs) // 2
     if isinstance(space, KernelSpace):
         if space.points.work >= 100:  # its rows are dear, so one cache of them is better

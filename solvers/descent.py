@@ -15,7 +15,7 @@ from dualgap.problems.arrays import Array, Matrix
 from dualgap.problems.certificate import Point
 from dualgap.problems.factor import MOST_COLUMNS, Factor
 from dualgap.problems.log_loss import curvature, loss_terms
-from dualgap.problems.rows import Rows, join, total
+from dualgap.problems.rows import Rows, join, streamed, total
 from dualgap.solvers import costs
 from dualgap.solvers.sampling import draw, leverage
 
@@ -69,9 +69,13 @@ class Descent:
         return costs.one_pass(self.data.rows), costs.gram_row(self.data.rows)
 
     def _block_terms(self, theta: Array) -> Callable[..., tuple[float, float, Array, Array]]:
-        w, b = theta[:-1], theta[-1]
+        w, b, by_row = theta[:-1], theta[-1], streamed(self.data.rows)
 
         def on_block(block: Matrix, y: Array, cost: Array) -> tuple[float, float, Array, Array]:
+            if by_row(block):
+                from dualgap.problems.compiled_log_loss import loss_and_pull
+
+                return loss_and_pull(block, w, b, y, cost)
             loss, balance, beta = loss_terms(block @ w, b, y, cost)
             return loss, balance, beta, block.T @ beta
 

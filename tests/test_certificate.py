@@ -89,7 +89,8 @@ def test_compiled_exponential_is_within_two_ulps(precision, lowest):
 def test_compiled_loss_and_entropy_match_scipy():
     one = np.ones(1)
     for margin in np.concatenate([np.linspace(-40, 40, 401), [-1e5, 500]]):
-        loss, _, beta = compiled_log_loss.loss_terms(margin * one, 0.0, one, one)
+        beta = margin * one
+        loss, _ = compiled_log_loss.loss_terms(beta, 0.0, one, one)
         assert loss == pytest.approx(-log_expit(margin), rel=2e-15, abs=0)
         assert beta[0] == pytest.approx(expit(-margin), rel=2e-15, abs=0)
     for p in np.concatenate([np.geomspace(1e-200, 0.5, 300), np.linspace(0.5, 0.999, 100)]):

@@ -80,3 +80,15 @@ def test_a_kernel_on_wide_sparse_rows():
     solution = dg.solve(dg.KernelSVM(X, y), "native")
     expected = SVC(tol=1e-8).fit(X.toarray(), y).decision_function(X.toarray())
     np.testing.assert_allclose(solution.decision_function(X), expected, atol=1e-4)
+
+
+def test_long_rows_taken_one_at_a_time_agree_with_blas():
+    X, y = blobs(20_001, 110)
+    by_row, by_blas = (
+        dg.solve(dg.Logistic(layout(X), y, C=1), tol=1e-10)
+        for layout in (np.ascontiguousarray, np.asfortranarray)
+    )
+    margins = np.where(y == y.max(), 1, -1) * (X @ by_row.coef + by_row.intercept)
+    objective = by_row.coef @ by_row.coef / 2 + np.logaddexp(0, -margins).sum()
+    assert by_row.objective == pytest.approx(objective, rel=1e-12)
+    assert by_row.certificate.dual == pytest.approx(by_blas.certificate.dual, rel=2e-10)
