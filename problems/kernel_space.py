@@ -149,6 +149,18 @@ class KernelSpace(Space):
             return None
         return self.kernel.tile(self.points, self.points)
 
+    def holding(self) -> "KernelSpace":
+        """This space, with the whole matrix held. Only its lower half is computed."""
+        other, n = copy.copy(self), self.data.n
+        other.held = held = np.empty((n, n))
+
+        def strip(cut: slice) -> None:
+            tile = self.kernel.tile(self.points[cut.start : n], self.points[cut])
+            held[cut.start :, cut], held[cut, cut.start :] = tile, tile.T
+
+        map_tiles(self.kernel, strip, cuts(n, 400))
+        return other
+
     def times(self, beta: Array) -> Array:
         if self.held is not None:
             return np.asarray(self.held @ beta)
@@ -197,7 +209,7 @@ class KernelSpace(Space):
             raise ValueError(
                 f"This needs the whole {len(chosen):,} x {len(chosen):,} kernel matrix "
                 f"({8e-9 * len(chosen) ** 2:,.1f} GB), and the limit is {MOST_DENSE_ROWS:,} rows. "
-                'Use solver="native", which never forms it.'
+                'Use solver="native", which does not need it.'
             )
         return kernel_block(self.kernel, chosen, chosen)
 

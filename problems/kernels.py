@@ -48,6 +48,11 @@ class Points:
         return np.asarray(self.coordinates.toarray("F").T)
 
     @property
+    def like_text(self) -> bool:
+        """Whether the rows are sparse, and too wide to be made dense."""
+        return not is_dense(self.coordinates) and self.coordinates.shape[1] > _DENSE_TILE_COLUMNS
+
+    @property
     def work(self) -> float:
         """Multiplications in one inner product."""
         stored: int = self.coordinates.size

@@ -1,4 +1,4 @@
-"""Working-set SMO for kernel SVMs, which never forms the kernel matrix.
+"""Working-set SMO for kernel SVMs, which does not need the whole kernel matrix.
 
 The worst violators are solved among themselves by pair steps, and one tiled product then updates
 every slope. Once most rows are settled the rest become a smaller problem, recursively. Kernel
@@ -197,6 +197,12 @@ def smo(
     run.enter("smo")
     space, y = problem.space, problem.data.y
     assert isinstance(space, KernelSpace)
+    whole_mb = 8 * len(y) ** 2 / 2**20
+    on_text = space.points.like_text and space.kernel.name in ("rbf", "poly")
+    if on_text and space.held is None and 3 * whole_mb <= memory_mb:
+        # Most such rows become support vectors, and float32 makes their entries no cheaper.
+        space, memory_mb = space.holding(), memory_mb - whole_mb
+        run.problem = problem.on(space)
     dual = Dual(np.zeros(len(y)), y.copy(), *problem.signed_box())
     judged = None if start is None else run.best or run.offer(start)
     single, previous, tol = _fits_single(space), math.inf, 0.7 * run.tol

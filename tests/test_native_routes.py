@@ -7,6 +7,7 @@ import statsmodels.api as sm
 from sklearn.svm import SVC
 
 import dualgap as dg
+from dualgap.benchmarks import datasets
 
 from .samples import blobs
 
@@ -92,3 +93,13 @@ def test_long_rows_taken_one_at_a_time_agree_with_blas():
     objective = by_row.coef @ by_row.coef / 2 + np.logaddexp(0, -margins).sum()
     assert by_row.objective == pytest.approx(objective, rel=1e-12)
     assert by_row.certificate.dual == pytest.approx(by_blas.certificate.dual, rel=2e-10)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "poly"])
+@pytest.mark.parametrize("memory_mb", [1024, 8], ids=["whole", "by rows"])
+def test_kernels_on_text(kernel, memory_mb):
+    X, y = datasets.text(900, 20_000)
+    problem = dg.KernelSVM(X, y, C=2, kernel=kernel)
+    solution = dg.solve(problem, "native", tol=1e-9, memory_mb=memory_mb)
+    peer = SVC(C=2, kernel=kernel, tol=1e-8).fit(X, y)
+    assert solution.decision_function(X) == pytest.approx(peer.decision_function(X), abs=1e-4)
