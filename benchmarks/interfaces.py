@@ -1,7 +1,6 @@
 """`dualgap bench --interfaces`: every call that users make, beside its nearest yardstick.
 
-Peers run at their defaults here, which are mostly less accurate than ours. No solver was tuned on
-these inputs.
+Peers run at their defaults here, which are mostly less accurate than ours.
 """
 
 import os
