@@ -135,8 +135,7 @@ def judge(problem: "Problem", point: Point, *, adjust: bool = True) -> Verdict:
     primal = problem.penalty(norm2) + loss
     alpha, gain, dual = problem.dual_value(alpha, image)
     dual += credit
-    # Errors in different rows are independent, so they add in squares.
-    rounding = float(np.linalg.norm(problem.steepness(margins, alpha, error) * error))
+    rounding = _combined(problem.steepness(margins, alpha, error) * error, image.scores, primal)
     rounding += image.norm2_error
     rounding += 8 * ROUNDOFF * (abs(primal) + abs(gain) + abs(credit))
     size = problem.gap_scale(primal, separated=witness is not None)
@@ -155,6 +154,15 @@ def judge(problem: "Problem", point: Point, *, adjust: bool = True) -> Verdict:
     return Verdict(
         coef, b, alpha, image.scores, margins, norm2, interval, witness, prices, certificate
     )
+
+
+def _combined(errors: Array, scores: Array, primal: float) -> float:
+    """Errors in different rows add in squares. Repeated rows, known by their scores, err alike."""
+    independent = float(np.linalg.norm(errors))
+    if not independent * math.sqrt(errors.size) > 1e-10 * primal:  # too small to matter either way
+        return independent
+    repeats = np.unique(scores.ravel(), return_inverse=True)[1]
+    return float(np.linalg.norm(np.bincount(repeats, np.abs(errors).ravel())))
 
 
 def balanced(alpha: Array, upper: Array, y: Array, target: float | None) -> Array:

@@ -62,6 +62,12 @@ class Logistic(Problem):
     def slopes(self, margins: Array, rows: Array | slice, width: float) -> Array:
         return np.asarray(self.cost[rows] / (1 + np.exp(margins)))
 
+    def steepness(self, margins: Array, alpha: Array, error: float | Array) -> Array:
+        """A row that seems to have saturated may not have, if its margin is far from certain."""
+        if np.max(error) < 1e-3:
+            return alpha
+        return np.maximum(alpha, self.slopes(margins - error, slice(None), 0.0))
+
     def details(self, verdict: Verdict) -> dict[str, Any]:
         return {"probabilistic": True, "inference": infer(self, verdict)}
 

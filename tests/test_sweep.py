@@ -123,3 +123,8 @@ def test_a_named_solver_is_right_or_says_that_it_is_not(seed):
     conic = draw(seed)[0] in ("logistic", "unpenalised")
     solvers = ["clarabel", "scs"] if conic else ["osqp", "clarabel", "scs", "piqp", "highs"]
     check(seed, solvers[seed % len(solvers)])
+
+
+@pytest.mark.parametrize("seed", [111170, 124333], ids=["repeated rows", "huge intercept"])
+def test_rounding_that_hides_a_gap_is_not_certified(seed):
+    check(seed, "native")
