@@ -257,13 +257,12 @@ def _inner(a: Points, b: Points) -> Array:
     A, B = a.coordinates, b.coordinates
     if is_dense(A) and is_dense(B):
         return np.asarray(A @ B.T)
-    wide = A.shape[1] > _DENSE_TILE_COLUMNS
-    if is_dense(A) or (wide and is_dense(B)) or len(a) * len(b) < _COMPILED_TILE:
+    if is_dense(A) or (a.like_text and is_dense(B)) or len(a) * len(b) < _COMPILED_TILE:
         return np.ascontiguousarray(dense(A @ B.T))
     from dualgap.problems.compiled_rows import pack, times_columns, times_sparse
 
     out = np.empty((len(a), len(b)), A.dtype)
-    if wide:
+    if a.like_text:
         times_sparse(pack(A), pack(B.tocsc()), out)
     elif is_dense(B) or B.shape[1] > KEPT_DENSE_COLUMNS:
         times_columns(pack(A), np.ascontiguousarray(B.T) if is_dense(B) else B.toarray("F").T, out)

@@ -84,8 +84,8 @@ class LinearSpace(Space):
             w = v = columns.rows.transposed_times(beta) - force
             scores = columns.rows.times(w)
         else:
-            w, (scores, v) = coef, both_products(columns.rows, coef, beta)
-            v = v - force
+            scores, pull = both_products(columns.rows, coef, beta)
+            w, v = coef, pull - force
 
         # Rounding follows the size of the terms in each score, and in each entry of v.
         magnitude = np.abs(w)

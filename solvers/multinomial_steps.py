@@ -23,6 +23,7 @@ def softmax_terms(
     classes, n = scores.shape
     loss, balance = 0.0, np.zeros(classes)
     top, own, lag, others = np.empty(_TILE), np.empty(_TILE), np.empty(_TILE), np.empty(_TILE)
+    scale = np.empty(_TILE)
     for start in range(0, n, _TILE):
         cut = slice(start, start + _TILE)
         label, c = labels[cut], cost[cut]
@@ -43,12 +44,12 @@ def softmax_terms(
                 others[i] += (1 - is_own) * odds
         for i in range(len(c)):
             loss += c[i] * (lag[i] + log1p(others[i] if own[i] == 1 else others[i] + own[i] - 1))
-            top[i] = c[i] / (others[i] + own[i])
+            scale[i] = c[i] / (others[i] + own[i])
         for k in range(classes):
             line, total = scores[k][cut], 0.0
             for i in range(len(c)):
                 odds, rest = line[i], others[i]
-                line[i] = alpha = top[i] * (rest if label[i] == k else -odds)
+                line[i] = alpha = scale[i] * (rest if label[i] == k else -odds)
                 total += alpha
             balance[k] += total
     return loss, balance, scores

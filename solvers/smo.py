@@ -198,6 +198,7 @@ def smo(
     space, y = problem.space, problem.data.y
     assert isinstance(space, KernelSpace)
     whole_mb = 8 * len(y) ** 2 / 2**20
+    # Other kernels may make sparse rows dense, which a tall strip of them would not survive.
     on_text = space.points.like_text and space.kernel.name in ("rbf", "poly")
     if on_text and space.held is None and 3 * whole_mb <= memory_mb:
         # Most such rows become support vectors, and float32 makes their entries no cheaper.
