@@ -10,8 +10,8 @@ import scipy.sparse as sp
 
 import dualgap as dg
 from dualgap.benchmarks.tasks import GRID, MANY_CLASSES, PATH, Task, inequalities
-from dualgap.problems.arrays import Array, dense
-from dualgap.problems.certificate import Point
+from dualgap.problems.certificate.judge import Point
+from dualgap.problems.support.arrays import Array, dense
 from dualgap.solvers.solve import solve_quietly
 
 _ENDLESS = 10**8  # iterations; the time limit stops a run

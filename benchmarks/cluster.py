@@ -10,7 +10,7 @@ import pandas as pd
 
 import dualgap as dg
 from dualgap.benchmarks.resources import row
-from dualgap.solvers.tables import duration
+from dualgap.solvers.results.tables import duration
 
 _WORKERS, _WORKER_BYTES = 2, 1e9
 _FILES, _ROWS, _COLUMNS = 190, 40_000, 100

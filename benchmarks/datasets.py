@@ -10,7 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from dualgap import files
-from dualgap.problems.arrays import Array, Matrix
+from dualgap.problems.support.arrays import Array, Matrix
 
 Pair = tuple[Matrix, Array]  # X, and y as 0, 1, ...
 

@@ -27,8 +27,8 @@ from dualgap.benchmarks import adapters, datasets
 from dualgap.benchmarks.clock import median_seconds
 from dualgap.benchmarks.summary import times
 from dualgap.benchmarks.tasks import PATH, Task
-from dualgap.problems.inputs import choice
-from dualgap.solvers.tables import duration
+from dualgap.problems.data.inputs import choice
+from dualgap.solvers.results.tables import duration
 
 HEADER = ["interface", "input", "dualgap", "yardstick", "its time", "lead"]
 _SIZES = (100, 10_000, 1_000_000)

@@ -9,7 +9,7 @@ import numpy as np
 import dualgap as dg
 from dualgap.benchmarks import datasets
 from dualgap.benchmarks.clock import median_seconds
-from dualgap.solvers.tables import duration
+from dualgap.solvers.results.tables import duration
 
 HEADER = ["model", "dualgap", "the machine's rate", "the floor", "time over the floor"]
 

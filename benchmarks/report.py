@@ -13,7 +13,7 @@ from dualgap.benchmarks import summary
 from dualgap.benchmarks.contenders import CONTENDERS
 from dualgap.benchmarks.referee import ACCURACY
 from dualgap.benchmarks.runner import Result
-from dualgap.solvers import tables
+from dualgap.solvers.results import tables
 
 _STYLE = """
 body { font: 15px/1.4 system-ui, sans-serif; max-width: 1100px; margin: 2em auto; padding: 0 1em }

@@ -14,7 +14,7 @@ import numpy as np
 
 import dualgap as dg
 from dualgap.benchmarks import datasets
-from dualgap.solvers.tables import duration
+from dualgap.solvers.results.tables import duration
 
 HEADER = ["check", "measured", "target", "met"]
 

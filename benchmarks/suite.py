@@ -20,8 +20,8 @@ from dualgap.benchmarks.runner import Result, measure
 from dualgap.benchmarks.targets import GROUPS
 from dualgap.benchmarks.tasks import MODELS
 from dualgap.benchmarks.workloads import workloads
-from dualgap.problems import inputs
-from dualgap.solvers import tables
+from dualgap.problems.support import arguments
+from dualgap.solvers.results import tables
 
 _PACKAGES = (
     "dualgap numpy scipy numba cvxpy osqp clarabel scikit-learn scikit-learn-intelex glum rehline "
@@ -71,10 +71,12 @@ def run(
 ) -> tuple[str, dict[str, Any]]:  # fmt: skip
     """The summary as text, and everything that was measured."""
     for model in models:
-        inputs.choice("model or group", model, list(dict.fromkeys([*MODELS, *GROUPS, "resources"])))
+        arguments.choice(
+            "model or group", model, list(dict.fromkeys([*MODELS, *GROUPS, "resources"]))
+        )
     for part in solvers:
         if not any(part.lower() in contender.name.lower() for contender in CONTENDERS):
-            inputs.choice("solver", part, [contender.name for contender in CONTENDERS])
+            arguments.choice("solver", part, [contender.name for contender in CONTENDERS])
     chosen = [
         contender
         for contender in CONTENDERS

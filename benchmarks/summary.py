@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from dualgap.benchmarks.runner import Entry, Result
 from dualgap.benchmarks.targets import TARGETS
-from dualgap.solvers.tables import duration
+from dualgap.solvers.results.tables import duration
 
 
 def times(ratio: float) -> str:

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 import dualgap as dg
-from dualgap.problems.arrays import Array
-from dualgap.problems.certificate import Point
-from dualgap.solvers.ensemble import Make, Split
+from dualgap.problems.certificate.judge import Point
+from dualgap.problems.support.arrays import Array
+from dualgap.solvers.multiclass import Make, Split
 
 MANY_CLASSES = ("multinomial", "ovr", "ovo")
 MODELS = ("logistic", "soft", "hard", "kernel", "predict", *MANY_CLASSES)

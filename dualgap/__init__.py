@@ -3,22 +3,23 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from dualgap.problems.base import InfeasibleError, Problem
-from dualgap.problems.certificate import Certificate
-from dualgap.problems.hard_margin import HardMarginSVM
-from dualgap.problems.kernel_svm import KernelSVM
-from dualgap.problems.least_squares import LeastSquares
-from dualgap.problems.logistic import Logistic
-from dualgap.problems.multinomial import Multinomial
-from dualgap.problems.soft_margin import SoftMarginSVM
-from dualgap.problems.zero_one import ZeroOneSVM
+from dualgap.problems.certificate.judge import Certificate
+from dualgap.problems.formulations.hard_margin import HardMarginSVM
+from dualgap.problems.formulations.kernel_svm import KernelSVM
+from dualgap.problems.formulations.least_squares import LeastSquares
+from dualgap.problems.formulations.logistic import Logistic
+from dualgap.problems.formulations.multinomial import Multinomial
+from dualgap.problems.formulations.soft_margin import SoftMarginSVM
+from dualgap.problems.formulations.zero_one import ZeroOneSVM
+from dualgap.problems.problem import Problem
+from dualgap.problems.support.errors import InfeasibleError
 from dualgap.solvers.certify import certify
 from dualgap.solvers.compare import Comparison, compare
-from dualgap.solvers.ensemble import Ensemble
+from dualgap.solvers.multiclass import Ensemble
 from dualgap.solvers.path import path
-from dualgap.solvers.solution import Solution, SolveWarning, Status
+from dualgap.solvers.results.solution import Solution, SolveWarning, Status
+from dualgap.solvers.results.storage import load
 from dualgap.solvers.solve import solve
-from dualgap.solvers.storage import load
 
 if TYPE_CHECKING:
     from dualgap import plot as plot

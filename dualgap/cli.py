@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NoReturn
 
 import dualgap as dg
-from dualgap.solvers.tables import finite_or_none
+from dualgap.solvers.results.tables import finite_or_none
 
 _EXIT_CODES = """exit codes:
   0  success

@@ -11,11 +11,11 @@ import numpy as np
 
 import dualgap as dg
 from dualgap import files
-from dualgap.problems.arrays import Array
-from dualgap.problems.encoding import Encoding
-from dualgap.solvers.certify import certify_again
-from dualgap.solvers.ensemble import Ensemble, Make, Split
+from dualgap.problems.data.encoding import Encoding
+from dualgap.problems.support.arrays import Array
+from dualgap.solvers.multiclass import Ensemble, Make, Split
 from dualgap.solvers.solve import solve_quietly
+from dualgap.solvers.verify import certify_again
 
 
 class Report(NamedTuple):

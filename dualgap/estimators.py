@@ -13,13 +13,14 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from dualgap.problems import inputs
-from dualgap.problems.arrays import Array
-from dualgap.problems.kernel_svm import KernelSVM
-from dualgap.problems.logistic import Logistic
-from dualgap.problems.multinomial import Multinomial
-from dualgap.problems.soft_margin import SoftMarginSVM
-from dualgap.solvers.ensemble import Ensemble, Make, Split
+from dualgap.problems.data import inputs
+from dualgap.problems.formulations.kernel_svm import KernelSVM
+from dualgap.problems.formulations.logistic import Logistic
+from dualgap.problems.formulations.multinomial import Multinomial
+from dualgap.problems.formulations.soft_margin import SoftMarginSVM
+from dualgap.problems.support import arguments
+from dualgap.problems.support.arrays import Array
+from dualgap.solvers.multiclass import Ensemble, Make, Split
 from dualgap.solvers.solve import solve_quietly, warn_unless_optimal
 
 # Values that are not finite are found by the solver's own first pass, which names them.
@@ -164,7 +165,7 @@ class LinearSVC(_Classifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         X, y = self._read(X, y)
-        loss = inputs.choice("loss", self.loss, ("hinge", "squared_hinge"))
+        loss = arguments.choice("loss", self.loss, ("hinge", "squared_hinge"))
         make = partial(
             SoftMarginSVM, C=self.C, loss="hinge" if np.inf == self.C else loss,
             fit_intercept=self.fit_intercept, constraints=self.constraints, bounds=self.bounds,

@@ -16,9 +16,10 @@ from typing import IO, Any
 import numpy as np
 import pandas as pd
 
-from dualgap.problems import inputs
-from dualgap.problems.arrays import Array, Matrix
-from dualgap.problems.encoding import Encoding, folded
+from dualgap.problems.data import inputs
+from dualgap.problems.data.encoding import Encoding, folded
+from dualgap.problems.support import arguments
+from dualgap.problems.support.arrays import Array, Matrix
 
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _LIBSVM_LINE = re.compile(rb"^\S+\s+(qid|\d+):\S", re.MULTILINE)
@@ -193,7 +194,7 @@ def read_training(source: Source) -> tuple[Any, Array, Encoding]:
         return read_libsvm(source)
     table = read_table(source, source.categorical)
     for name in (*source.drop, *source.categorical):
-        inputs.choice("column", name, list(table.columns))
+        arguments.choice("column", name, list(table.columns))
     names = [name for name in table.columns if name not in source.drop]
     for name in names:
         if name.startswith("Unnamed: "):
@@ -201,7 +202,7 @@ def read_training(source: Source) -> tuple[Any, Array, Encoding]:
                 f"A column of {source.path} has no name. If a title stands above the header, pass "
                 f"--skip-rows; if it numbers the rows, pass --drop {name!r}."
             )
-    label = inputs.choice("--label", source.label or names[-1], names)
+    label = arguments.choice("--label", source.label or names[-1], names)
     check_cells(table, names, source.categorical, numeric=False)
     names.remove(label)
     if not names:
@@ -240,7 +241,7 @@ def read_new(source: Source, known: Encoding, classes: Array) -> tuple[Any, Arra
         list(known.categories),
         numeric=True,
     )
-    label = inputs.choice("--label", source.label, list(table)) if source.label else known.label
+    label = arguments.choice("--label", source.label, list(table)) if source.label else known.label
     if label not in table or table[label].isna().any():
         return table, None
     labels = table[label]

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dualgap.problems import inputs
-from dualgap.problems.arrays import Array, Matrix, dense
+from dualgap.problems.data import inputs
+from dualgap.problems.support import arguments
+from dualgap.problems.support.arrays import Array, Matrix, dense
 from dualgap.solvers.compare import Comparison
-from dualgap.solvers.solution import Solution
+from dualgap.solvers.results.solution import Solution
 
 try:
     import matplotlib.pyplot as plt
@@ -69,7 +70,7 @@ def _plane(
         return _Plane(np.zeros(1), np.array([[1.0], [0.0]]), [names[0], "(one column only)"], "")
     if features is not None or d == 2:
         chosen = [
-            f if isinstance(f, int) else names.index(inputs.choice("column", f, names))
+            f if isinstance(f, int) else names.index(arguments.choice("column", f, names))
             for f in features or (0, 1)
         ]
         if len(set(chosen)) != 2 or len(chosen) != 2 or max(chosen) >= d:
@@ -221,7 +222,7 @@ def _draw_rows(
 
 def convergence(comparison: Comparison, against: str = "iterations", *, ax: Any = None) -> Any:
     """How far above the certified optimum each route is, against "iterations" or "time"."""
-    timed = inputs.choice("against", against, ("iterations", "time")) == "time"
+    timed = arguments.choice("against", against, ("iterations", "time")) == "time"
     ax, best = _axes(ax), comparison.solutions[comparison.reference]
     scale = comparison.problem.gap_scale(best.objective, best.witness is not None)
     for position, (name, solution) in enumerate(comparison.solutions.items()):

@@ -12,13 +12,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dualgap.problems.arrays import Array
-from dualgap.problems.base import Problem
-from dualgap.problems.certificate import Point, judge
-from dualgap.problems.hinge import HingeProblem
-from dualgap.solvers import costs
-from dualgap.solvers.piecewise import piecewise_root
-from dualgap.solvers.run import Run
+from dualgap.problems.certificate.judge import Point, judge
+from dualgap.problems.formulations.hinge import HingeProblem
+from dualgap.problems.problem import Problem
+from dualgap.problems.support.arrays import Array
+from dualgap.solvers.core import costs
+from dualgap.solvers.core.piecewise import piecewise_root
+from dualgap.solvers.core.run import Run
 
 NAMES = ("gd", "sgd", "accelerated")
 _MOST_ITERATIONS = 10_000

@@ -7,18 +7,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dualgap.problems.arrays import Array
-from dualgap.problems.base import Problem
-from dualgap.problems.certificate import Point
-from dualgap.problems.soft_margin import SoftMarginSVM
-from dualgap.problems.threads import using_threads
-from dualgap.solvers import baselines, native, tables
+from dualgap.problems.certificate.judge import Point
+from dualgap.problems.formulations.soft_margin import SoftMarginSVM
+from dualgap.problems.problem import Problem
+from dualgap.problems.support.arrays import Array
+from dualgap.problems.support.threads import using_threads
+from dualgap.solvers import baselines
+from dualgap.solvers import routing as native
 from dualgap.solvers.certify import verdict_on
-from dualgap.solvers.cvxpy_route import screened_size
-from dualgap.solvers.outcome import conclude
-from dualgap.solvers.run import Run
-from dualgap.solvers.solution import Solution, Status
+from dualgap.solvers.core.run import Run
+from dualgap.solvers.results import tables
+from dualgap.solvers.results.solution import Solution, Status
+from dualgap.solvers.results.status import conclude
 from dualgap.solvers.solve import default_backend, require_problem, solve_quietly
+from dualgap.solvers.via_cvxpy.route import screened_size
 
 Route = str | Mapping[str, Any] | Callable[[Problem], Any]
 

@@ -5,14 +5,14 @@ import time
 from collections.abc import Iterator, Sequence
 from functools import singledispatch
 
-from dualgap.problems.base import Problem
-from dualgap.problems.certificate import Point
-from dualgap.problems.hinge import HingeProblem
-from dualgap.problems.kernel_space import KernelSpace
-from dualgap.problems.logistic import Logistic
-from dualgap.solvers import native
-from dualgap.solvers.newton import in_cache
-from dualgap.solvers.run import Run
+from dualgap.problems.certificate.judge import Point
+from dualgap.problems.formulations.hinge import HingeProblem
+from dualgap.problems.formulations.logistic import Logistic
+from dualgap.problems.problem import Problem
+from dualgap.problems.spaces.kernel import KernelSpace
+from dualgap.solvers import routing as native
+from dualgap.solvers.core.run import Run
+from dualgap.solvers.smooth.newton import in_cache
 
 
 def chains(problem: Problem, runs: list[Run]) -> list[list[Run]]:
@@ -65,7 +65,7 @@ def follow(problem: Problem, runs: Sequence[Run], memory_mb: float) -> Iterator[
 
 @follow.register
 def _(problem: Logistic, runs: Sequence[Run], memory_mb: float) -> Iterator[Run]:
-    from dualgap.solvers import compact
+    from dualgap.solvers.smooth import float32_cg as compact
 
     suits = bool(runs) and not problem.constraints and compact.fits(problem.data.rows)
     working = None
@@ -82,7 +82,7 @@ def _(problem: Logistic, runs: Sequence[Run], memory_mb: float) -> Iterator[Run]
 
 @follow.register
 def _(problem: HingeProblem, runs: Sequence[Run], memory_mb: float) -> Iterator[Run]:
-    from dualgap.solvers.smo import smo_path
+    from dualgap.solvers.smo.solver import smo_path
 
     space, finite = problem.space, [run for run in runs if math.inf > run.problem.C]
     if finite and isinstance(space, KernelSpace) and not native.has_low_rank(problem):

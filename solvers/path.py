@@ -4,13 +4,14 @@ import itertools
 import math
 from collections.abc import Iterable
 
-from dualgap.problems import inputs
-from dualgap.problems.base import Problem
-from dualgap.problems.threads import parallel_map, thread_count, using_threads
-from dualgap.solvers import continuation, native
-from dualgap.solvers.outcome import conclude
-from dualgap.solvers.run import Run
-from dualgap.solvers.solution import Solution
+from dualgap.problems.problem import Problem
+from dualgap.problems.support import arguments
+from dualgap.problems.support.threads import parallel_map, thread_count, using_threads
+from dualgap.solvers import continuation
+from dualgap.solvers import routing as native
+from dualgap.solvers.core.run import Run
+from dualgap.solvers.results.solution import Solution
+from dualgap.solvers.results.status import conclude
 from dualgap.solvers.solve import checked_tol, require_problem, warn_unless_optimal
 
 
@@ -23,12 +24,13 @@ def path(
 ) -> list[Solution]:
     """Solve natively at each C, in place of the problem's own. Solutions come in the order given."""
     require_problem(problem)
+    problem.refresh()
     if not problem.has_C or not native.serves(problem):
         raise ValueError(f"{problem!r} has no path in C. Use Logistic, SoftMarginSVM or KernelSVM.")
-    values = [inputs.number("Each C", C, infinite=True) for C in Cs]
+    values = [arguments.number("Each C", C, infinite=True) for C in Cs]
     runs = {C: Run(problem.with_C(C), checked_tol(tol)) for C in sorted(set(values))}
-    budget = inputs.number("memory_mb", memory_mb)
-    with using_threads(None if threads is None else inputs.count("threads", threads)):
+    budget = arguments.number("memory_mb", memory_mb)
+    with using_threads(None if threads is None else arguments.count("threads", threads)):
         if problem.constraints:
             problem.constraints.refuse_if_contradictory()
         chains = continuation.chains(problem, list(runs.values()))

@@ -4,17 +4,20 @@ import warnings
 from functools import partial
 from typing import Any
 
-from dualgap.problems import inputs
-from dualgap.problems.base import FORMS, Problem
-from dualgap.problems.certificate import Point
-from dualgap.problems.kernels import SMALL_KERNEL
-from dualgap.problems.threads import using_threads
-from dualgap.solvers import backends, baselines, native
-from dualgap.solvers.branch_and_bound import branch_and_bound
-from dualgap.solvers.cvxpy_route import CvxpyRoute
-from dualgap.solvers.outcome import conclude
-from dualgap.solvers.run import Method, Run
-from dualgap.solvers.solution import Solution, SolveWarning, Status
+from dualgap.problems.certificate.judge import Point
+from dualgap.problems.kernels.functions import SMALL_KERNEL
+from dualgap.problems.problem import FORMS, Problem
+from dualgap.problems.support import arguments
+from dualgap.problems.support.deadline import time_limited
+from dualgap.problems.support.threads import using_threads
+from dualgap.solvers import baselines
+from dualgap.solvers import routing as native
+from dualgap.solvers.core.run import Method, Run
+from dualgap.solvers.results.solution import Solution, SolveWarning, Status
+from dualgap.solvers.results.status import conclude
+from dualgap.solvers.via_cvxpy import backends
+from dualgap.solvers.via_cvxpy.mixed_integer import branch_and_bound
+from dualgap.solvers.via_cvxpy.route import CvxpyRoute
 
 
 def solve(
@@ -50,7 +53,7 @@ def warn_unless_optimal(solution: Solution) -> None:
 
 
 def checked_tol(tol: Any) -> float:
-    if inputs.number("tol", tol) >= 1:
+    if arguments.number("tol", tol) >= 1:
         raise ValueError(f"tol is a relative gap, so it must be below 1, not {tol!r}.")
     return float(tol)
 
@@ -69,17 +72,19 @@ def solve_quietly(
 ) -> Solution:
     """`solve`, for callers that report the status themselves."""
     require_problem(problem)
+    problem.refresh()
     run = Run(
         problem,
         checked_tol(tol),
-        None if time_limit is None else inputs.number("time_limit", time_limit, infinite=True),
-        None if max_iter is None else inputs.count("max_iter", max_iter),
+        None if time_limit is None else arguments.number("time_limit", time_limit, infinite=True),
+        None if max_iter is None else arguments.count("max_iter", max_iter),
         bool(verbose),
     )
-    form = None if form is None else inputs.choice("form", form, FORMS)
+    form = None if form is None else arguments.choice("form", form, FORMS)
     start = None if warm_start is None else _starting_point(problem, warm_start)
     methods = _route(problem, solver, form, start is not None, options)
-    with using_threads(None if threads is None else inputs.count("threads", threads)):
+    threads = None if threads is None else arguments.count("threads", threads)
+    with time_limited(time_limit), using_threads(threads):
         try:
             if problem.constraints:
                 problem.constraints.refuse_if_contradictory()
@@ -112,13 +117,15 @@ def _route(
     if name not in ("auto", "native"):
         if name == "scip":
             _require_scip()
-        inputs.choice("solver", name, ("auto", "native", *baselines.NAMES, *backends.installed()))
+        arguments.choice(
+            "solver", name, ("auto", "native", *baselines.NAMES, *backends.installed())
+        )
         return [_named(problem, name, form, options)]
 
     known = ("memory_mb", "screen", "polish") if name == "auto" else ("memory_mb",)
     for option in options:
-        inputs.choice(f"option for solver={name!r}:", option, known)
-    memory_mb = inputs.number("memory_mb", options.pop("memory_mb", 1024))
+        arguments.choice(f"option for solver={name!r}:", option, known)
+    memory_mb = arguments.number("memory_mb", options.pop("memory_mb", 1024))
     has_native = native.serves(problem)
     own: list[Method] = [partial(native.solve, memory_mb=memory_mb)] * has_native
     if name == "native" and not has_native:
@@ -152,8 +159,8 @@ def _named(problem: Problem, name: str, form: str | None, options: dict[str, Any
             f"{name} cannot take {type(problem).__name__}, which needs {problem.cone} cones. "
             f"Use one that can: {able}, or 'auto'."
         )
-    screen = inputs.flag("screen", options.pop("screen", True))
-    polish = inputs.flag("polish", options.pop("polish", True))
+    screen = arguments.flag("screen", options.pop("screen", True))
+    polish = arguments.flag("polish", options.pop("polish", True))
     backends.check_options(name, options)
     if form not in (None, *problem.forms):
         raise ValueError(f"{problem!r} has no {form} program. Use form='primal'.")
@@ -169,14 +176,14 @@ def _require_scip() -> None:
 
 def _baseline(problem: Problem, name: str, form: str | None, options: dict[str, Any]) -> Method:
     for option in options:
-        inputs.choice(f"option for solver={name!r}:", option, ("learning_rate",))
+        arguments.choice(f"option for solver={name!r}:", option, ("learning_rate",))
     forms = baselines.forms(problem)
     if not forms or form not in (None, *forms):
         cure = f"Use form={forms[0]!r}." if forms else 'Use solver="auto".'
         raise ValueError(f"{name} cannot solve the {form or 'primal'} of {problem!r}. {cure}")
     rate = options.get("learning_rate")
     return baselines.Baseline(
-        name, form or forms[0], None if rate is None else inputs.number("learning_rate", rate)
+        name, form or forms[0], None if rate is None else arguments.number("learning_rate", rate)
     )
 
 

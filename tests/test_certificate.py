@@ -6,10 +6,9 @@ from scipy.special import entr, expit, log_expit
 from sklearn.svm import SVC, LinearSVC
 
 import dualgap as dg
-from dualgap.problems import compiled_log_loss
-from dualgap.problems.compiled_kernels import powers_of_sums
-
-from .samples import SIX_X, SIX_Y, blobs, each_formulation, example
+from dualgap.problems.kernels.products_jit import powers_of_sums
+from dualgap.problems.losses import logistic_jit as compiled_log_loss
+from tests.samples import SIX_X, SIX_Y, blobs, each_formulation, example
 
 
 @each_formulation

@@ -3,8 +3,7 @@ import pytest
 
 import dualgap as dg
 from dualgap.cli import main
-
-from .samples import SIX_X, SIX_Y, blobs, each_formulation, example
+from tests.samples import SIX_X, SIX_Y, blobs, each_formulation, example
 
 
 @each_formulation

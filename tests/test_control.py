@@ -16,8 +16,7 @@ from threadpoolctl import threadpool_info
 
 import dualgap as dg
 from dualgap.benchmarks import datasets
-
-from .samples import blobs, each_formulation, example
+from tests.samples import blobs, each_formulation, example
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 ROUTES = [

@@ -12,8 +12,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import dualgap as dg
-
-from .samples import SIX_X, SIX_Y, blobs
+from tests.samples import SIX_X, SIX_Y, blobs
 
 
 def four_classes():

@@ -9,9 +9,8 @@ import pytest
 import scipy.sparse as sp
 
 import dualgap as dg
-
-from . import reference
-from .samples import SHARED, blobs, needs_shared, separable
+from tests import reference
+from tests.samples import SHARED, blobs, needs_shared, separable
 
 each_own = pytest.mark.parametrize("solver", ["auto", "native"])
 each_linear = pytest.mark.parametrize(

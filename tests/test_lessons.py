@@ -5,8 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import dualgap as dg
-
-from .samples import SIX_X, SIX_Y
+from tests.samples import SIX_X, SIX_Y
 
 each_solver = pytest.mark.parametrize(
     "route", [("auto", None), ("native", None), ("osqp", "dual"), ("clarabel", "primal")]

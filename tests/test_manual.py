@@ -14,8 +14,7 @@ import pytest
 
 import dualgap as dg
 from dualgap.cli import main
-
-from .samples import blobs
+from tests.samples import blobs
 
 matplotlib.use("Agg")
 ROOT = Path(__file__).parents[1]
@@ -118,7 +117,7 @@ LAYERS = ["problems", "solvers", "dualgap", "benchmarks"]
 @pytest.mark.parametrize("layer", LAYERS[:-1])
 def test_imports_point_one_way(layer):
     upward = set()
-    for path in (ROOT / layer).glob("*.py"):
+    for path in (ROOT / layer).rglob("*.py"):
         for name in imports(path):
             package, part, *_ = [*name.split("."), ""]
             level = LAYERS.index(part if part in LAYERS else "dualgap")

@@ -12,8 +12,7 @@ from sklearn.svm import LinearSVC
 
 import dualgap as dg
 from dualgap.benchmarks import datasets
-
-from .samples import SIX_X, SIX_Y, blobs
+from tests.samples import SIX_X, SIX_Y, blobs
 
 
 def three_classes(n=90, d=3):

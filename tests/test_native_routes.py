@@ -8,8 +8,7 @@ from sklearn.svm import SVC
 
 import dualgap as dg
 from dualgap.benchmarks import datasets
-
-from .samples import blobs
+from tests.samples import blobs
 
 
 def one_hot(n, groups=8, levels=6):

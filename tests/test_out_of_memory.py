@@ -12,9 +12,8 @@ import pytest
 from distributed import Client, LocalCluster
 
 import dualgap as dg
-from dualgap.problems.dask_rows import DaskRows
-
-from .samples import FORMULATIONS, blobs
+from dualgap.problems.data.dask_rows import DaskRows
+from tests.samples import FORMULATIONS, blobs
 
 each_linear = pytest.mark.parametrize("kind", ["logistic", "soft", "hard"])
 

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 import dualgap as dg
-
-from .samples import FORMULATIONS, each_formulation
+from tests.samples import FORMULATIONS, each_formulation
 
 pytestmark = [each_formulation, pytest.mark.parametrize("seed", range(4))]
 

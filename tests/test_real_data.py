@@ -10,8 +10,7 @@ from sklearn.datasets import load_svmlight_file
 
 import dualgap as dg
 from dualgap.benchmarks import datasets
-
-from .samples import SHARED, needs_shared
+from tests.samples import SHARED, needs_shared
 
 pytestmark = needs_shared
 PUBLISHED = SHARED / "data" / "published"

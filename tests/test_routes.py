@@ -12,8 +12,7 @@ from sklearn.svm import SVC
 
 import dualgap as dg
 from dualgap.benchmarks import datasets
-
-from .samples import FORMULATIONS, blobs, each_formulation, example, separable
+from tests.samples import FORMULATIONS, blobs, each_formulation, example, separable
 
 CONIC = ["clarabel", "scs"]
 CROSSED = [

@@ -1,0 +1,91 @@
+"""The statistics of X's columns, from the one pass that also validates them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from dualgap.problems.data import inputs
+from dualgap.problems.data.rows import Rows, rows_of, total
+from dualgap.problems.support import arguments
+from dualgap.problems.support.arrays import (
+    WORTH_COMPILING,
+    Array,
+    Matrix,
+    dense,
+    is_dense,
+)
+from dualgap.problems.support.threads import using_threads
+
+_FAR_OFFSET = 100  # a mean this many spreads from zero costs the Gram matrix four digits
+_LARGEST = 1e150  # squares must not overflow
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The rows that solvers see, X − origin, with each column's mean and root mean square.
+
+    The origin is zero except in columns far from zero, such as timestamps. An intercept absorbs
+    that shift exactly, so it changes no objective.
+    """
+
+    rows: Rows
+    origin: Array
+    mean: Array
+    size: Array
+    fourth: Array  # the mean fourth power
+
+    @classmethod
+    def of(cls, X: Matrix, may_shift: bool) -> "Columns":
+        rows = rows_of(X)
+        origin = np.zeros(rows.d)
+        mean, square, fourth = _moments(rows)
+        far = np.abs(mean) * (1 + 0.5 / _FAR_OFFSET**2) > (size := np.sqrt(square))
+        far &= (mean != 1) | (square != 1)  # a column of ones is common, and harmless
+        if may_shift and far.any() and size.max() < _LARGEST:
+            if rows.sparse:
+                far &= np.bincount(X.indices, minlength=rows.d) == rows.n
+            # The first row, unlike the mean, leaves a constant column exactly zero.
+            origin[far] = dense(rows.take(np.arange(1)))[0, far]
+            rows = rows.shifted(origin)
+            mean, square, fourth = _moments(rows)
+        return cls(rows, origin, mean, np.sqrt(square), fourth)
+
+    @property
+    def has_rare_values(self) -> bool:
+        """Whether a few rows carry some column, so that a plain sample would miss it."""
+        return bool((self.fourth > 60 * self.size**4).any())
+
+    @cached_property
+    def spread(self) -> Array:
+        return np.asarray(np.sqrt(np.maximum(self.size**2 - self.mean**2, 0)))
+
+
+def checked_columns(X: Matrix, names: inputs.Names, fit_intercept: bool) -> Columns:
+    """Refuses non-finite values, which the columns' sums reveal at no further cost."""
+    columns = Columns.of(X, arguments.flag("fit_intercept", fit_intercept))
+    if not columns.size.max() < _LARGEST:
+        inputs.refuse_non_finite(X, names)
+        raise ValueError(
+            f"X {inputs.column_label(names, int(columns.size.argmax()))} has values beyond "
+            f"{_LARGEST:.0e}, whose squares overflow. Rescale it."
+        )
+    return columns
+
+
+def _moments(rows: Rows) -> Array:
+    """Each column's mean, mean square and mean fourth power."""
+    if rows.entries < WORTH_COMPILING:
+        with np.errstate(all="ignore"):
+            return total(rows.map(_power_sums)) / rows.n
+    from dualgap.problems.data.rows_jit import power_sums
+
+    with using_threads():
+        return total(rows.map(power_sums)) / rows.n
+
+
+def _power_sums(block: Matrix) -> Array:
+    if is_dense(block):
+        square = block * block
+        return np.array([block.sum(axis=0), square.sum(axis=0), (square * square).sum(axis=0)])
+    return np.array([np.bincount(block.indices, block.data**k, block.shape[1]) for k in (1, 2, 4)])

@@ -1,0 +1,230 @@
+"""Turns what callers pass into arrays, or says what is wrong with it. Never changes its input."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from dualgap.problems.data.rows import rows_of
+from dualgap.problems.support.arguments import number
+from dualgap.problems.support.arrays import Array, Matrix, is_dense
+
+Names = tuple[Any, ...] | None
+
+
+def column_label(names: Names, j: int) -> str:
+    return f"column {j}" if names is None else f"column {names[j]!r}"
+
+
+def is_lazy(X: Any) -> bool:
+    return hasattr(X, "__dask_graph__")
+
+
+def gathered(X: Any) -> Any:
+    """X, brought into memory if it is a Dask input small enough for that."""
+    if not is_lazy(X):
+        return X
+    import pandas as pd
+
+    from dualgap.problems.data import dask_rows
+
+    matrix = dask_rows.read(X)[0].in_memory()
+    return pd.DataFrame(matrix, columns=X.columns) if hasattr(X, "columns") else matrix
+
+
+def read_matrix(X: Any) -> tuple[Matrix, Names]:
+    """A 2-D real array (of any type and order) or a canonical float64 CSR array, and its names."""
+    names = tuple(X.columns) if hasattr(X, "columns") else None
+    X = gathered(X)
+    if type(X) is not np.ndarray and not sp.issparse(X):
+        X = _to_array(X, names)
+    if X.ndim != 2:
+        raise ValueError(
+            f"X must be 2-D, rows by columns, but its shape is {X.shape}. Use X.reshape(-1, 1) "
+            "for one column, or X.reshape(1, -1) for one row."
+        )
+    if 0 in X.shape:
+        missing = "columns" if X.shape[0] else "rows"
+        raise ValueError(f"X has no {missing}: its shape is {X.shape}. Check how it was selected.")
+    if X.dtype.kind in "OUST":
+        X = _numbers_only(X, names)
+    if X.dtype.kind not in "biuf":
+        raise TypeError(f"X must hold real numbers, not {X.dtype}. Convert it to float first.")
+    if not is_dense(X):
+        X = sp.csr_array(X.astype(np.float64, copy=False))
+        if not X.has_canonical_format:
+            X = X.copy()
+            X.sum_duplicates()
+    return X, names
+
+
+def _to_array(X: Any, names: Names) -> Matrix:
+    if names is not None and hasattr(X, "iloc"):  # pandas
+        kinds = set(X.dtypes)
+        if names and all(getattr(kind, "fill_value", None) == 0 for kind in kinds):
+            return X.sparse.to_coo()
+        if all(kind.kind in "biuf" for kind in kinds):
+            plain = all(isinstance(kind, np.dtype) and kind.kind != "b" for kind in kinds)
+            return X.to_numpy() if plain else X.to_numpy(np.float64, na_value=np.nan)
+        return X.to_numpy(object, na_value=None)
+    if names is not None and hasattr(X, "schema"):  # Polars, which would turn dates into numbers
+        for j, kind in enumerate(X.dtypes):
+            if kind.is_temporal():
+                raise TypeError(f"X {column_label(names, j)} holds {kind}. Convert it to numbers.")
+    if np.ma.isMaskedArray(X):
+        return np.ma.filled(X.astype(np.float64), np.nan)
+    try:
+        array = np.asarray(X)
+    except ValueError:
+        raise ValueError("The rows of X differ in length. Give each the same columns.") from None
+    # One word in nested lists turns every number into text.
+    return np.asarray(X, dtype=object) if array.dtype.kind in "US" else array
+
+
+def _numbers_only(X: Array, names: Names) -> Array:
+    for j, column in enumerate(X.T):
+        for i, cell in enumerate(column.tolist()):
+            if cell is not None and (isinstance(cell, str) or not hasattr(cell, "__float__")):
+                raise TypeError(
+                    f"X {column_label(names, j)} is not numeric: row {i} holds {cell!r}. Convert "
+                    "it to numbers, encode categories (pandas.get_dummies), or drop the column."
+                )
+    return X.astype(np.float64)
+
+
+def refuse_non_finite(X: Matrix, names: Names) -> None:
+    """Name the first NaN or infinity."""
+    start = 0
+    for height, row, column, cell in rows_of(X).map(_first_non_finite):
+        if row is not None:
+            raise ValueError(
+                f"X has {'NaN (a missing value)' if np.isnan(cell) else 'infinity'} at row "
+                f"{start + row}, {column_label(names, column)}. Impute such values, or drop their rows."
+            )
+        start += height
+
+
+def _first_non_finite(block: Matrix) -> tuple[int, Any, Any, Any]:
+    if is_dense(block):
+        rows, columns = np.nonzero(~np.isfinite(block))
+    else:
+        stored = np.flatnonzero(~np.isfinite(block.data))
+        rows, columns = np.searchsorted(block.indptr, stored, "right") - 1, block.indices[stored]
+    found = (rows[0], columns[0], block[rows[0], columns[0]]) if len(rows) else (None,) * 3
+    return block.shape[0], *found
+
+
+def check_columns(width: int, names: Names, fitted_width: int, fitted_names: Names) -> None:
+    """New rows must have the columns that the model was fitted on."""
+    if names is not None and fitted_names is not None and names != fitted_names:
+        missing = [name for name in fitted_names if name not in set(names)]
+        unknown = [name for name in names if name not in set(fitted_names)]
+        fault = (
+            f"missing {missing[:5]}, unexpected {unknown[:5]}"
+            if missing or unknown
+            else "reordered"
+        )
+        raise ValueError(
+            f"X's columns differ from those that were fitted ({fault}). Select them in order, as "
+            "in X[list(solution.feature_names)]."
+        )
+    if width != fitted_width:
+        raise ValueError(
+            f"X has {width} columns, but the model was fitted on {fitted_width}. Pass the same columns."
+        )
+
+
+def read_vector(name: str, values: Any, n: int, of: str = "rows") -> Array:
+    vector = np.asarray(values)
+    if vector.ndim == 2 and 1 in vector.shape:
+        vector = vector.ravel()
+    if vector.ndim != 1:
+        raise ValueError(
+            f"{name} must be one value for each of X's {of}, not shape {vector.shape}."
+        )
+    if len(vector) != n:
+        raise ValueError(f"X has {n} {of} but {name} has length {len(vector)}. They must match.")
+    return vector
+
+
+def read_numbers(name: str, values: Any, n: int, of: str = "rows") -> Array:
+    vector = read_vector(name, values, n, of)
+    try:
+        vector = vector.astype(np.float64)
+    except (TypeError, ValueError):
+        raise TypeError(f"{name} must hold numbers only, with none missing.") from None
+    finite = np.isfinite(vector)
+    if not finite.all():
+        at = finite.argmin()
+        raise ValueError(f"{name} has {vector[at]} at {of[:-1]} {at}. Every value must be finite.")
+    return vector
+
+
+def read_labels(y: Any, n: int) -> tuple[Array, Array]:
+    """The sorted classes, and each row's position among them."""
+    labels = read_vector("y", y, n)
+    if labels.dtype.kind in "biuf" and not np.ma.is_masked(y):
+        low, high = labels.min(), labels.max()
+        positive = labels == high
+        two = np.count_nonzero(positive) + np.count_nonzero(labels == low) == n
+        if two and math.isfinite(low) and math.isfinite(high):  # the usual case, with no sort
+            return np.array([low, high]), positive.view(np.int8)
+    import pandas as pd
+
+    # A list would turn NaN among words into a word.
+    as_given = np.asarray(y, dtype=object).ravel() if isinstance(y, list | tuple) else labels
+    codes, seen = pd.factorize(y if isinstance(y, pd.Series) else as_given)
+    missing = (codes < 0) | np.ravel(np.ma.getmask(y))
+    if labels.dtype.kind == "f":
+        missing |= np.isinf(labels)
+    if missing.any():
+        raise ValueError(
+            f"y has a missing label (NaN, None or infinity) at row {missing.argmax()}. "
+            "Label that row or drop it."
+        )
+    try:
+        classes, rank = np.unique(np.asarray(seen, dtype=labels.dtype), return_inverse=True)
+    except TypeError:
+        raise TypeError(f"y mixes types of label: {list(seen[:5])}. Use one type.") from None
+    if len(classes) == 1:
+        raise ValueError(f"y has only one class, {classes.tolist()[0]!r}. A classifier needs two.")
+    return classes, rank[codes]
+
+
+def read_weights(sample_weight: Any, n: int) -> Array:
+    if sample_weight is None:
+        return np.ones(n)
+    if np.isscalar(sample_weight):
+        return np.full(n, number("sample_weight", sample_weight))
+    weights = read_numbers("sample_weight", sample_weight, n)
+    if weights.min() < 0:
+        raise ValueError(
+            f"sample_weight is negative at row {np.argmax(weights < 0)}, which would make the "
+            "problem non-convex. Use weights ≥ 0; zero leaves a row out."
+        )
+    if not weights.any():
+        raise ValueError("Every sample_weight is zero. Give some rows a positive weight.")
+    return weights
+
+
+def weigh_classes(weights: Array, class_weight: Any, classes: Array, codes: Array) -> Array:
+    """Each row's weight times its class's, where "balanced" is scikit-learn's rule."""
+    totals, labels = np.bincount(codes, weights, len(classes)), classes.tolist()
+    factors = np.ones(len(classes))
+    if isinstance(class_weight, Mapping):
+        for label, factor in class_weight.items():
+            if label not in labels:
+                raise ValueError(f"class_weight names {label!r}, but the classes are {labels}.")
+            factors[labels.index(label)] = number(f"class_weight[{label!r}]", factor, zero=True)
+    elif class_weight is not None:
+        if not (isinstance(class_weight, str) and class_weight == "balanced"):
+            raise ValueError(f"class_weight must be a dict or 'balanced', not {class_weight!r}.")
+        factors = totals.mean() / np.where(totals > 0, totals, 1)
+    if not (totals * factors).all():
+        raise ValueError(
+            f"The class {labels[np.argmin(totals * factors)]!r} has zero total weight, which removes "
+            "it. Give some of its rows a positive sample_weight and class_weight."
+        )
+    return np.asarray(weights * factors[codes])

@@ -1,0 +1,293 @@
+"""Row-block operations: the one way in which solvers and the certificate reach X."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import numpy as np
+import scipy.sparse as sp
+
+from dualgap.problems.support.arrays import (
+    COMPILED_ROWS,
+    FREE_COPY_BYTES,
+    WORTH_COMPILING,
+    Array,
+    Matrix,
+    dense,
+    is_dense,
+)
+from dualgap.problems.support.threads import parallel_map
+
+Result = TypeVar("Result")
+
+BLOCK_ENTRIES = 1 << 18  # a block read for one product is still in cache for the next
+BLOCK_ROWS = 1 << 15
+
+
+class Rows(ABC):
+    """An n x d matrix, seen as float64 blocks of rows, each a NumPy array or a CSR array."""
+
+    n: int
+    d: int
+    entries: int  # how many numbers are stored
+    sparse: bool
+    local = True  # whether the rows are on this machine
+    most_gathered = math.inf  # rows that a sample may bring into memory
+
+    @abstractmethod
+    def map(self, task: Callable[..., Result], *vectors: Array) -> list[Result]:
+        """`task(block, *parts)` for each block in order, with the vectors cut to match."""
+
+    @abstractmethod
+    def take(self, index: Array) -> Matrix:
+        """The chosen rows, in memory. `index` is ascending."""
+
+    @abstractmethod
+    def shifted(self, origin: Array) -> "Rows":
+        """X − origin, where sparse X stores every entry of each column that moves."""
+
+    def visit(self, task: Callable[..., Result], *vectors: Array) -> list[Result]:
+        """`task(rows, *parts)` for each chunk, which is fetched once for all that the task does."""
+        return [task(self, *vectors)]
+
+    def take_compactly(self, index: Array) -> Matrix:
+        """The chosen rows, in X's own type if that is smaller."""
+        return self.take(index)
+
+    def subset(self, index: Array) -> "Rows":
+        """The chosen rows, for a single pass."""
+        return rows_of(self.take(index))
+
+    def resident(self) -> Matrix | None:
+        """The whole matrix, if it can be had without a copy."""
+        return None
+
+    def in_memory(self) -> Matrix:
+        """The whole matrix, for the few methods that jump between rows. Copied only if need be."""
+        matrix = self.resident()
+        return self.take(np.arange(self.n)) if matrix is None else matrix
+
+    def times(self, w: Array) -> Array:
+        return join(self.map(lambda block: block @ w))
+
+    def transposed_times(self, v: Array) -> Array:
+        return total(self.map(lambda block, part: block.T @ part, v))
+
+    def gram(self, weights: Array, precision: type[Any] = np.float64) -> Array:
+        """[X 1]ᵀ diag(weights) [X 1], for weights ≥ 0."""
+        return total(self.map(lambda block, part: _gram(block, part, precision), weights))
+
+
+def streamed(rows: Rows) -> Callable[[Matrix], bool]:
+    """Tells which blocks are best taken a row at a time: long rows that come from main memory."""
+    large = not rows.sparse and rows.d >= 16 and rows.entries > 8 * BLOCK_ENTRIES
+    return lambda block: large and block.flags.c_contiguous
+
+
+def both_products(rows: Rows, w: Array, v: Array) -> tuple[Array, Array]:
+    """Xw and Xᵀv, in one pass."""
+    by_row = streamed(rows)
+
+    def on_block(block: Matrix, part: Array) -> tuple[Array, Array]:
+        if part.ndim == 1 and by_row(block):
+            from dualgap.problems.data import rows_jit as compiled_rows
+
+            return compiled_rows.both_products(block, w, part)
+        return block @ w, block.T @ part
+
+    scores, pulls = zip(*rows.map(on_block, v), strict=True)
+    return join(scores), total(pulls)
+
+
+def summed(rows: Rows, task: Callable[..., tuple[Array, ...]], *vectors: Array) -> list[Array]:
+    """Several sums over the rows, from one visit."""
+    return [total(parts) for parts in zip(*rows.visit(task, *vectors), strict=True)]
+
+
+def weighted_norms(rows: Rows, weights: Array) -> Array:
+    """Σⱼ weightsⱼ xᵢⱼ², for each row."""
+    from dualgap.problems.data.rows_jit import pack, weighted_norms
+
+    return join(rows.map(lambda block: weighted_norms(pack(block), block.shape[0], weights)))
+
+
+def distances_from(rows: Rows, point: Array) -> tuple[Array, Array]:
+    """x·point and ‖x − point‖², for each row."""
+    from dualgap.problems.data.rows_jit import pack, products_and_norms
+
+    parts = rows.map(lambda block: products_and_norms(pack(block), block.shape[0], point))
+    products, norms = map(join, zip(*parts, strict=True))
+    norms += point @ point
+    return products, np.maximum(norms - 2 * products, 1e-12 * norms)
+
+
+def weighted_squares(rows: Rows, weights: Array) -> Array:
+    """Σᵢ weightsᵢ xᵢⱼ², for each column."""
+    from dualgap.problems.data.rows_jit import pack, weighted_squares
+
+    d = rows.d
+    return total(rows.map(lambda block, part: weighted_squares(pack(block), part, d), weights))
+
+
+def join(parts: Any) -> Array:
+    return np.asarray(parts[0] if len(parts) == 1 else np.concatenate(parts))
+
+
+def total(parts: Any) -> Array:
+    return np.asarray(sum(parts[1:], parts[0]))
+
+
+def _gram(block: Matrix, weights: Array, precision: type[Any]) -> Array:
+    n, d = block.shape
+    if n < COMPILED_ROWS and n * d < WORTH_COMPILING:
+        scaled = np.empty((n, d + 1))
+        scaled[:, :d], scaled[:, d] = dense(block), 1
+        scaled *= np.sqrt(weights)[:, None]
+        return np.asarray(scaled.T @ scaled)
+    from dualgap.problems.data.rows_jit import lower_gram, pack, scale_rows
+
+    if is_dense(block) or 5 * block.nnz > n * d:
+        scaled = (np.empty if is_dense(block) else np.zeros)((n, d + 1), precision)
+        scale_rows(pack(np.ascontiguousarray(block) if is_dense(block) else block), weights, scaled)
+        return np.asarray(scaled.T @ scaled, dtype=np.float64)
+    lower = lower_gram(pack(block), weights, d)
+    out: Array = lower + lower.T
+    np.fill_diagonal(out, lower.diagonal())
+    return out
+
+
+class DenseRows(Rows):
+    """An array or memory map of any real type and order, converted one block at a time."""
+
+    sparse = False
+
+    def __init__(self, X: Array, origin: Array | None = None, index: Array | None = None) -> None:
+        self._X, self._origin, self._index = X, origin, index
+        self.n, self.d = len(X if index is None else index), X.shape[1]
+        self.entries = self.n * self.d
+        if 8 * self.entries <= FREE_COPY_BYTES:
+            self._X, self._origin, self._index = self._read(slice(None)), None, None
+        self._cuts = self._split(min(BLOCK_ROWS, max(BLOCK_ENTRIES // self.d, 16)))
+
+    def _split(self, height: int) -> list[slice]:
+        count = -(-self.n // height)
+        count += count % 2 if count > 1 else 0  # shares out evenly
+        return [slice(self.n * k // count, self.n * (k + 1) // count) for k in range(count)]
+
+    def gram(self, weights: Array, precision: type[Any] = np.float64) -> Array:
+        if self.d < 128:
+            return super().gram(weights, precision)
+        # Wide blocks must be tall to outweigh their d x d results, of which few can be held.
+        cuts = self._split(2048)
+
+        def accumulate(share: list[slice]) -> Array:
+            gram = np.zeros((self.d + 1, self.d + 1))
+            for cut in share:
+                gram += _gram(self._read(cut), weights[cut], precision)
+            return gram
+
+        return total(parallel_map(accumulate, [cuts[k::4] for k in range(min(4, len(cuts)))]))
+
+    def _read(self, which: slice | Array) -> Array:
+        if self._index is not None:
+            which = self._index[which]
+        if isinstance(which, slice) or not self._X.flags.c_contiguous:
+            block = self._X[which]
+        else:
+            block = self._X.take(which, axis=0)  # several times faster than indexing
+        if self._origin is not None:
+            return np.asarray(block - self._origin)
+        return np.asarray(block, dtype=np.float64)
+
+    def map(self, task: Callable[..., Result], *vectors: Array) -> list[Result]:
+        if len(self._cuts) == 1:
+            return [task(self._read(slice(None)), *vectors)]
+        return parallel_map(
+            lambda cut: task(self._read(cut), *(vector[cut] for vector in vectors)), self._cuts
+        )
+
+    def take(self, index: Array) -> Matrix:
+        return np.ascontiguousarray(self._read(index))
+
+    def take_compactly(self, index: Array) -> Matrix:
+        X = self.resident()
+        return self.take(index) if X is None or X.itemsize == 8 else X[index]
+
+    def subset(self, index: Array) -> Rows:
+        return DenseRows(
+            self._X, self._origin, index if self._index is None else self._index[index]
+        )
+
+    def shifted(self, origin: Array) -> Rows:
+        if self._origin is not None:
+            origin = origin + self._origin
+        return DenseRows(self._X, origin, self._index)
+
+    def resident(self) -> Matrix | None:
+        plain = self._origin is None and self._index is None and self._X.dtype != np.float16
+        return np.asarray(self._X) if plain else None
+
+
+def _view(kind: Any, shape: tuple[int, int], data: Array, indices: Array, starts: Array) -> Matrix:
+    """A compressed array over these very arrays, which its constructor might copy."""
+    matrix = kind(shape)
+    matrix.data, matrix.indices, matrix.indptr = data, indices, starts
+    return matrix
+
+
+class _SparseBlock(sp.csr_array):  # type: ignore[misc]
+    @cached_property
+    def T(self) -> Matrix:  # kept, since building it can cost more than multiplying by it
+        return _view(sp.csc_array, self.shape[::-1], self.data, self.indices, self.indptr)
+
+
+class SparseRows(Rows):
+    """A float64 CSR array with sorted, distinct indices."""
+
+    sparse = True
+
+    def __init__(self, X: Matrix) -> None:
+        self._X = X
+        self.n, self.d = X.shape
+        self.entries = X.nnz
+
+    @cached_property
+    def _blocks(self) -> list[tuple[slice, Matrix]]:
+        """Views of the rows. Each block yields vectors of length d, so it must outweigh them."""
+        X = self._X
+        count = 2 * int(X.nnz / max(4 * BLOCK_ENTRIES, 16 * self.d) + 0.6)
+        if not count:
+            return [(slice(None), _SparseBlock(X))]
+        inner = np.searchsorted(X.indptr, np.arange(1, count) * (X.nnz // count))
+        blocks = []
+        for start, stop in pairwise(np.unique([0, *inner, self.n])):
+            stored = slice(X.indptr[start], X.indptr[stop])
+            starts = X.indptr[start : stop + 1] - X.indptr[start]
+            shape = (stop - start, self.d)
+            block = _view(_SparseBlock, shape, X.data[stored], X.indices[stored], starts)
+            blocks.append((slice(start, stop), block))
+        return blocks
+
+    def map(self, task: Callable[..., Result], *vectors: Array) -> list[Result]:
+        return parallel_map(
+            lambda item: task(item[1], *(vector[item[0]] for vector in vectors)), self._blocks
+        )
+
+    def take(self, index: Array) -> Matrix:
+        return self._X[index]
+
+    def shifted(self, origin: Array) -> Rows:
+        X = self._X
+        return SparseRows(sp.csr_array((X.data - origin[X.indices], X.indices, X.indptr), X.shape))
+
+    def resident(self) -> Matrix | None:
+        return self._X
+
+
+def rows_of(X: Matrix) -> Rows:
+    if isinstance(X, Rows):
+        return X
+    return DenseRows(X) if is_dense(X) else SparseRows(X)

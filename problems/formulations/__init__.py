@@ -1,0 +1,1 @@
+"""The public problems, each a loss and a penalty on validated data."""

@@ -1,0 +1,294 @@
+"""Kernel functions, evaluated a tile at a time. Parameters mean what they do in scikit-learn."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations_with_replacement
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from dualgap.problems.support.arrays import Array, Matrix, dense, is_dense, squared_row_norms
+
+_DENSE_TILE_COLUMNS = 4096  # up to this width, one side of a sparse tile is made dense
+KEPT_DENSE_COLUMNS = 512
+SMALL_KERNEL = 200  # tiles up to this side use NumPy, so small problems never load Numba
+_COMPILED_TILE = SMALL_KERNEL**2
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    """Rows in the coordinates that a kernel works in, with −½‖x‖² for each."""
+
+    coordinates: Matrix
+    offsets: Array
+
+    def __len__(self) -> int:
+        return len(self.offsets)
+
+    def __getitem__(self, which: slice | Array) -> "Points":
+        if isinstance(which, slice) and which == slice(0, len(self)):
+            return self
+        if is_dense(self.coordinates) and not isinstance(which, slice) and which.dtype != bool:
+            return Points(self.coordinates.take(which, axis=0), self.offsets[which])
+        return Points(self.coordinates[which], self.offsets[which])
+
+    def astype(self, precision: type[Any]) -> "Points":
+        return Points(
+            self.coordinates.astype(precision, copy=False),
+            self.offsets.astype(precision, copy=False),
+        )
+
+    @cached_property
+    def transposed(self) -> Array:
+        """Narrow sparse rows as dense columns, kept because a block meets many others."""
+        return np.asarray(self.coordinates.toarray("F").T)
+
+    @property
+    def like_text(self) -> bool:
+        """Whether the rows are sparse, and too wide to be made dense."""
+        return not is_dense(self.coordinates) and self.coordinates.shape[1] > _DENSE_TILE_COLUMNS
+
+    @property
+    def work(self) -> float:
+        """Multiplications in one inner product."""
+        stored: int = self.coordinates.size
+        return stored / max(len(self), 1) * (1 if is_dense(self.coordinates) else 2.5)
+
+
+class Kernel(ABC):
+    name: str
+    known_psd = True
+    strictly_positive = False  # whether distinct rows can always be separated
+    threaded = True
+
+    def embed(self, X: Matrix) -> Points:
+        return _points(np.ascontiguousarray(X, dtype=np.float64) if is_dense(X) else X)
+
+    @abstractmethod
+    def tile(self, a: Points, b: Points) -> Array:
+        """The kernel between each of `a` and each of `b`, as a new C-ordered array."""
+
+    def diagonal(self, points: Points) -> Array:
+        parts = [points[start : start + 64] for start in range(0, len(points), 64)]
+        return np.concatenate([self.tile(part, part).diagonal() for part in parts])
+
+    def rank(self, d: int) -> float:
+        """The dimension of the feature space, for d columns."""
+        return math.inf
+
+    def amplification(self, points: Points) -> float:
+        """A typical entry's rounding error, in roundoffs of √(KᵢᵢKⱼⱼ)."""
+        return 1.0
+
+    def is_fused(self, a: Points, b: Points) -> bool:
+        """Whether `compiled_kernels.gaussian_times` computes this kernel's products."""
+        return False
+
+    def fits_single(self, points: Points) -> bool:
+        """Whether float32 tiles are good enough to iterate with."""
+        return False
+
+
+@dataclass(frozen=True, eq=False)
+class RBF(Kernel):
+    """exp(−γ‖x − z‖²), from one matrix product: ‖x − z‖² = ‖x‖² + ‖z‖² − 2x·z.
+
+    That cancels for rows far from the origin, so rows are centred. Where they are still far
+    apart, `direct` takes differences instead.
+    """
+
+    gamma: float
+    centre: Array
+    direct: bool = False
+    name = "rbf"
+    strictly_positive = True
+
+    def embed(self, X: Matrix) -> Points:
+        factor = 1.0 if self.direct else np.sqrt(2 * self.gamma / np.log(2))
+        if is_dense(X):
+            X = np.subtract(X, self.centre, order="C")
+            X *= factor
+            return _points(X)
+        if self.centre.any():
+            X = X - sp.csr_array(np.ones((X.shape[0], 1))) @ sp.csr_array(self.centre[None])
+        return _points(X * factor)
+
+    def suited_to(self, X: Matrix) -> tuple["RBF", Points]:
+        points = self.embed(X)
+        if points.offsets.min() > -1e4 or X.shape[1] > _DENSE_TILE_COLUMNS:
+            return self, points
+        kernel = replace(self, direct=True)
+        return kernel, kernel.embed(X)
+
+    def tile(self, a: Points, b: Points) -> Array:
+        if self.direct:
+            return _decay(a, b, self.gamma, "sqeuclidean")
+        return _powers_of_sums(_inner(a, b), a.offsets, b.offsets)
+
+    def diagonal(self, points: Points) -> Array:
+        return np.ones(len(points))
+
+    def is_fused(self, a: Points, b: Points) -> bool:
+        plain = is_dense(a.coordinates) and is_dense(b.coordinates) and not self.direct
+        return plain and a.work < 100 and len(a) * len(b) >= 4 * _COMPILED_TILE
+
+    def amplification(self, points: Points) -> float:
+        return 1.0 if self.direct else 1 - 2 * float(points.offsets.mean())
+
+    def fits_single(self, points: Points) -> bool:
+        return not self.direct and self.amplification(points) < 100
+
+
+@dataclass(frozen=True)
+class Laplacian(Kernel):
+    gamma: float
+    name = "laplacian"
+    strictly_positive = True
+
+    def tile(self, a: Points, b: Points) -> Array:
+        return _decay(a, b, self.gamma, "cityblock")
+
+    def diagonal(self, points: Points) -> Array:
+        return np.ones(len(points))
+
+
+@dataclass(frozen=True)
+class Polynomial(Kernel):
+    gamma: float
+    degree: int
+    coef0: float
+    name = "poly"
+
+    @property
+    def known_psd(self) -> bool:  # type: ignore[override]
+        return self.coef0 >= 0
+
+    def rank(self, d: int) -> float:
+        return math.comb(d + self.degree - (self.coef0 == 0), self.degree)
+
+    def monomials(self, X: Array) -> Array:
+        """Columns that span the same functions as the kernel, whatever γ and coef0's size."""
+        if self.coef0:  # every degree is present, so the columns may be standardised
+            X = X - X.mean(axis=0)
+            X = np.column_stack([X / (np.abs(X).max(axis=0) + 1e-300), np.ones(len(X))])
+        terms = combinations_with_replacement(range(X.shape[1]), self.degree)
+        return np.column_stack([X[:, list(term)].prod(axis=1) for term in terms])
+
+    def _of(self, inner: Array) -> Array:
+        inner *= self.gamma
+        inner += self.coef0
+        out = np.ones_like(inner)
+        for bit in f"{self.degree:b}":  # by squaring, as `pow` is slow
+            out *= out
+            if bit == "1":
+                out *= inner
+        return out
+
+    def tile(self, a: Points, b: Points) -> Array:
+        return self._of(_inner(a, b))
+
+    def diagonal(self, points: Points) -> Array:
+        return self._of(-2 * points.offsets)
+
+    def amplification(self, points: Points) -> float:
+        return 1 + self.degree / 8
+
+
+@dataclass(frozen=True)
+class Sigmoid(Kernel):
+    gamma: float
+    coef0: float
+    name = "sigmoid"
+    known_psd = False
+
+    def tile(self, a: Points, b: Points) -> Array:
+        return np.tanh(self.gamma * _inner(a, b) + self.coef0)
+
+
+@dataclass(frozen=True)
+class Custom(Kernel):
+    function: Callable[[Any, Any], Any]
+    name = "callable"
+    known_psd = False
+    threaded = False  # the caller's function need not be safe to run twice at once
+
+    def tile(self, a: Points, b: Points) -> Array:
+        values = self.function(a.coordinates, b.coordinates)
+        out = np.array(dense(values) if hasattr(values, "toarray") else values, float, order="C")
+        if out.shape != (len(a), len(b)):
+            raise ValueError(
+                f"The callable kernel returned shape {out.shape} for {len(a)} and {len(b)} rows. "
+                "kernel(A, B) must give one value for each row of A with each row of B."
+            )
+        return out
+
+
+@dataclass(frozen=True, eq=False)
+class Precomputed(Kernel):
+    """A point is its own row number in the Gram matrix."""
+
+    gram: Matrix
+    name = "precomputed"
+    known_psd = False
+
+    def embed(self, X: Matrix) -> Points:
+        return Points(np.arange(X.shape[0]), np.zeros(X.shape[0]))
+
+    def tile(self, a: Points, b: Points) -> Array:
+        if is_dense(self.gram) and 4 * len(b) > len(self.gram):
+            tile = self.gram.take(a.coordinates, axis=0).take(b.coordinates, axis=1)
+        else:
+            tile = dense(self.gram[np.ix_(a.coordinates, b.coordinates)])
+        return np.ascontiguousarray(tile, dtype=np.float64)
+
+    def diagonal(self, points: Points) -> Array:
+        return np.asarray(self.gram.diagonal()[points.coordinates], dtype=np.float64)
+
+
+def _points(X: Matrix) -> Points:
+    return Points(X, squared_row_norms(X) / -2)
+
+
+def _inner(a: Points, b: Points) -> Array:
+    A, B = a.coordinates, b.coordinates
+    if is_dense(A) and is_dense(B):
+        return np.asarray(A @ B.T)
+    if is_dense(A) or (a.like_text and is_dense(B)) or len(a) * len(b) < _COMPILED_TILE:
+        return np.ascontiguousarray(dense(A @ B.T))
+    from dualgap.problems.data.rows_jit import pack, times_columns, times_sparse
+
+    out = np.empty((len(a), len(b)), A.dtype)
+    if a.like_text:
+        times_sparse(pack(A), pack(B.tocsc()), out)
+    elif is_dense(B) or B.shape[1] > KEPT_DENSE_COLUMNS:
+        times_columns(pack(A), np.ascontiguousarray(B.T) if is_dense(B) else B.toarray("F").T, out)
+    else:
+        times_columns(pack(A), b.transposed, out)
+    return out
+
+
+def _powers_of_sums(tile: Array, down: Array, across: Array) -> Array:
+    if max(tile.shape) <= SMALL_KERNEL:
+        tile += down[:, None]
+        tile += across
+        return np.asarray(np.exp2(tile, out=tile))
+    from dualgap.problems.kernels.products_jit import powers_of_sums
+
+    powers_of_sums(tile, down, across)
+    return tile
+
+
+def _decay(a: Points, b: Points, gamma: float, metric: str) -> Array:
+    from scipy.spatial.distance import cdist
+
+    A, B = a.coordinates, b.coordinates
+    if not is_dense(A) and not is_dense(B):
+        used = np.union1d(A.indices, B.indices)
+        A, B = A[:, used], B[:, used]
+    distances = cdist(dense(A), dense(B), metric)
+    distances *= -gamma / np.log(2)
+    return _powers_of_sums(distances, np.zeros(len(a)), np.zeros(len(b)))

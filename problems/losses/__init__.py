@@ -1,0 +1,1 @@
+"""Losses: each states its value, its conjugate and its CVXPY forms."""

@@ -1,0 +1,1 @@
+"""The untrusted part of judging: it makes a proposal feasible and complete."""

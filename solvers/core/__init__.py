@@ -1,0 +1,1 @@
+"""What all solvers share: the run, the cost model, sampling and line searches."""

@@ -1,0 +1,1 @@
+"""Methods that turn a problem into another that has a solver."""

@@ -1,0 +1,1 @@
+"""The augmented Lagrangian with semismooth Newton steps, for piecewise quadratic losses."""

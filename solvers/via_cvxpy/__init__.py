@@ -1,0 +1,1 @@
+"""The explicit programs, compiled by CVXPY to an outside solver."""
