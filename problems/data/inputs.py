@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -134,6 +135,60 @@ def check_columns(width: int, names: Names, fitted_width: int, fitted_names: Nam
         raise ValueError(
             f"X has {width} columns, but the model was fitted on {fitted_width}. Pass the same columns."
         )
+
+
+def by_name(name: str, values: Any, names: Names) -> Any:
+    """One value for each column: a Series or dict in the order of `names`, anything else as it is.
+
+    A Series is left to be read by position if X has no names, or if it has pandas' default index.
+    """
+    if isinstance(values, Mapping):
+        labels, entries = list(values), list(values.values())
+    elif _is_pandas(values) and values.ndim == 1 and names is not None:
+        labels, entries = list(values.index), list(values)
+        if labels == list(range(len(labels))) and set(labels) != set(names):
+            return values
+    else:
+        return values
+    wanted = list(range(len(labels)) if names is None else names)
+    if labels == wanted:
+        return np.asarray(entries)
+    found, known = dict(zip(labels, entries, strict=True)), set(wanted)
+    missing = [label for label in wanted if label not in found]
+    unknown = [label for label in labels if label not in known]
+    if missing or unknown:
+        raise ValueError(
+            f"{name} is matched to X's columns by name, but it lacks {missing[:5]} and has "
+            f"{unknown[:5]} besides. Name each column once, or pass an array in X's order."
+        )
+    if len(found) < len(labels) or len(known) < len(wanted):
+        raise ValueError(
+            f"{name} cannot be matched to X's columns, as a name is repeated. Pass an array in "
+            "X's order."
+        )
+    return np.asarray([found[label] for label in wanted])
+
+
+def refuse_misaligned(X: Any, **vectors: Any) -> None:
+    """Refuse a pandas vector whose index holds X's row labels, but not in X's order.
+
+    Pairing by position and pairing by label then give different answers, and either may be meant.
+    An index with other labels offers no second reading, so that vector is taken by position.
+    """
+    labelled = [(name, v.index) for name, v in {"X": X, **vectors}.items() if _is_pandas(v)]
+    for (first, rows), (name, index) in combinations(labelled, 2):
+        if len(index) != len(rows) or index.nlevels != rows.nlevels or index.equals(rows):
+            continue
+        if index.isin(rows).all() and rows.isin(index).all():
+            raise ValueError(
+                f"{name} has the index of {first} in another order, so it is unclear which rows "
+                f"belong together. Pass {name}.loc[{first}.index] to pair them by index, or "
+                f"{name}.to_numpy() to pair them by position."
+            )
+
+
+def _is_pandas(values: Any) -> bool:
+    return hasattr(values, "iloc") and not is_lazy(values)
 
 
 def read_vector(name: str, values: Any, n: int, of: str = "rows") -> Array:

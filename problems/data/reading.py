@@ -25,6 +25,7 @@ def read(
     in_memory: bool = False,
 ) -> Dataset:
     """With `in_memory`, a Dask input is gathered, or refused if it is too large for that."""
+    inputs.refuse_misaligned(X, y=y, sample_weight=sample_weight, offset=offset)
     if in_memory:
         X = inputs.gathered(X)
     if inputs.is_lazy(X):

@@ -12,8 +12,8 @@ REORDER = {"contract", "nsz", "reassoc"}
 IN_ORDER = {"contract"}
 
 
-def _jit(function: Function, allocates: bool) -> Function:
-    options = {"nogil": True, "error_model": "numpy", "fastmath": REORDER, "_nrt": allocates}
+def _jit(function: Function, allocates: bool, fastmath: set[str] | bool = REORDER) -> Function:
+    options = {"nogil": True, "error_model": "numpy", "fastmath": fastmath, "_nrt": allocates}
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # neither the install nor the user's cache folder can be written
@@ -27,6 +27,11 @@ def compiled(function: Function) -> Function:
 def in_place(function: Function) -> Function:
     """For code that makes no array. Counting references can cost more than a short row's work."""
     return _jit(function, allocates=False)
+
+
+def strict(function: Function) -> Function:
+    """Rounds each operation as written, which error-free transformations rely on."""
+    return _jit(function, allocates=True, fastmath=False)
 
 
 def implements(function: Callable[..., Any], flags: set[str] = IN_ORDER) -> Callable[..., Any]:
