@@ -10,6 +10,7 @@ from dualgap.problems.data import inputs
 from dualgap.problems.support import arguments
 from dualgap.problems.support.arrays import Array, Matrix, dense
 from dualgap.solvers.compare import Comparison
+from dualgap.solvers.results.output import replacing
 from dualgap.solvers.results.solution import Solution
 
 try:
@@ -48,7 +49,9 @@ def _thinned(n: int) -> Array:
 
 
 def save(ax: Any, path: str | os.PathLike[str]) -> None:
-    ax.figure.savefig(path, dpi=130)
+    """Write the figure that holds `ax`, in the format that the path's suffix names, and close it."""
+    with replacing(path) as file:
+        ax.figure.savefig(file, format=os.path.splitext(path)[1][1:] or None, dpi=130)
     plt.close(ax.figure)
 
 

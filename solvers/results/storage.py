@@ -2,11 +2,9 @@
 
 import json
 import os
-import uuid
 import zipfile
 import zlib
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,6 +18,7 @@ from dualgap.problems.spaces.kernel import KernelModel
 from dualgap.problems.spaces.models import LinearModel
 from dualgap.problems.support.arrays import Array
 from dualgap.solvers.multiclass import Ensemble
+from dualgap.solvers.results.output import replacing
 from dualgap.solvers.results.solution import Solution, Status, Training
 
 VERSION = 1
@@ -92,18 +91,8 @@ def save(path: str | os.PathLike[str], model: Any) -> None:
     arrays: dict[str, Any] = {}
     header = {"format": "dualgap", "version": VERSION, "model": _encode(model, arrays)}
     arrays["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
-    target = Path(path)
-    draft = target.with_name(f".{target.name}.{uuid.uuid4().hex}")
-    try:
-        with draft.open("xb") as file:
-            np.savez(file, allow_pickle=False, **arrays)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    except OSError as error:
-        raise type(error)(error.errno, error.strerror, str(target)) from None
-    finally:
-        draft.unlink(missing_ok=True)
+    with replacing(path) as file:
+        np.savez(file, allow_pickle=False, **arrays)
 
 
 def load(path: str | os.PathLike[str]) -> Any:
