@@ -40,7 +40,6 @@ def _serve(connection: Any, name: str, task: Task, path: Path) -> None:
     warnings.simplefilter("ignore")
     for stream in (1, 2):
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
-    # Importing dualgap has already tuned the allocator in this process, for every contender.
     contender = BY_NAME[name]
     import_module(contender.module)
     X, y = pickle.loads(path.read_bytes())  # written by the parent process

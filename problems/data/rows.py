@@ -98,8 +98,8 @@ def both_products(rows: Rows, w: Array, v: Array) -> tuple[Array, Array]:
             return compiled_rows.both_products(block, w, part)
         return block @ w, block.T @ part
 
-    scores, pulls = zip(*rows.map(on_block, v), strict=True)
-    return join(scores), total(pulls)
+    scores, sums = zip(*rows.map(on_block, v), strict=True)
+    return join(scores), total(sums)
 
 
 def summed(rows: Rows, task: Callable[..., tuple[Array, ...]], *vectors: Array) -> list[Array]:

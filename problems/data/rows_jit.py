@@ -83,14 +83,15 @@ def row_outer(X: Packed, i: int, factor: float, out: Array) -> None:
 @compiled
 def both_products(X: Packed, w: Array, v: Array) -> tuple[Array, Array]:
     """Xw and Xᵀv, from one reading of each row. Summing in short runs keeps the rounding small."""
-    scores, pull, partial = np.empty(len(v)), np.zeros(len(w)), np.zeros(len(w))
+    scores, sums, partial = np.empty(len(v)), np.zeros(len(w)), np.zeros(len(w))
     for start in range(0, len(v), 128):
         for i in range(start, min(start + 128, len(v))):
             scores[i] = row_dot(X, i, w)
             row_add(X, i, v[i], partial)
         for j in range(len(w)):
-            pull[j], partial[j] = pull[j] + partial[j], 0
-    return scores, pull
+            sums[j] += partial[j]
+            partial[j] = 0
+    return scores, sums
 
 
 @compiled

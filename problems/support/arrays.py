@@ -15,10 +15,6 @@ WORTH_COMPILING = 60_000
 COMPILED_ROWS = 1000  # likewise, for work on each row
 FREE_COPY_BYTES = 1 << 23  # a copy up to this size is not worth avoiding
 
-# glibc hands freed memory back to the system until it has seen a large block freed. Until then
-# each new vector is faulted in page by page, which can cost more than the arithmetic done on it.
-np.empty(30 << 20, np.uint8)
-
 
 def is_dense(matrix: Matrix) -> bool:
     return isinstance(matrix, np.ndarray)
@@ -32,7 +28,10 @@ def dense(matrix: Matrix) -> Array:
 def squared_row_norms(matrix: Matrix) -> Array:
     if is_dense(matrix):
         return np.asarray(np.einsum("ij,ij->i", matrix, matrix))
-    return np.asarray(matrix.power(2) @ np.ones(matrix.shape[1]))
+    norms, starts = np.zeros(matrix.shape[0]), matrix.indptr[:-1]
+    filled = starts < matrix.indptr[1:]  # reduceat has no empty sums
+    norms[filled] = np.add.reduceat(np.square(matrix.data[: matrix.nnz]), starts[filled])
+    return norms
 
 
 def smallest(values: Array, count: int) -> Array:

@@ -1,9 +1,17 @@
 """The Numba set-up that all compiled code shares. Importing this loads Numba."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
+
+from dualgap.problems.support.code_cache import CodeCache
+
+if numba.config.DISABLE_JIT:
+    raise RuntimeError(
+        "dualgap needs Numba's compiler for data of this size. Unset NUMBA_DISABLE_JIT."
+    )
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -14,10 +22,10 @@ IN_ORDER = {"contract"}
 
 def _jit(function: Function, allocates: bool, fastmath: set[str] | bool = REORDER) -> Function:
     options = {"nogil": True, "error_model": "numpy", "fastmath": fastmath, "_nrt": allocates}
-    try:
-        return cast(Function, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # neither the install nor the user's cache folder can be written
-        return cast(Function, numba.njit(**options)(function))
+    dispatcher = numba.njit(**options)(function)
+    with suppress(OSError):  # with no source to read, nothing could tell that the code is stale
+        dispatcher._cache = CodeCache(function)
+    return cast(Function, dispatcher)
 
 
 def compiled(function: Function) -> Function:

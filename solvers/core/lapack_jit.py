@@ -12,6 +12,7 @@ from numba.core import cgutils
 from numba.extending import get_cython_function_address, intrinsic
 
 from dualgap.problems.support.arrays import Array
+from dualgap.problems.support.code_cache import ILP64
 from dualgap.problems.support.jit import compiled
 
 
@@ -24,6 +25,7 @@ def _link(library: str, name: str, arguments: int) -> Any:
 _ssyrk, _dsyrk = _link("blas", "ssyrk", 10), _link("blas", "dsyrk", 10)
 _dpotrf = _link("lapack", "dpotrf", 5)
 _UPPER, _PLAIN = b"UN"
+_Integer = np.int64 if ILP64 else np.int32
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -41,7 +43,7 @@ def _reference(typing_context: Any, scalar: Any) -> Any:
 def add_gram(rows: Array, count: int, sign: float, out: Array) -> None:
     """out += sign·AᵀA in the lower triangle, where A is the first `count` rows."""
     upper, plain = _reference(np.uint8(_UPPER)), _reference(np.uint8(_PLAIN))
-    n, k = _reference(np.int32(len(out))), _reference(np.int32(count))
+    n, k = _reference(_Integer(len(out))), _reference(_Integer(count))
     factor, one = _reference(out.dtype.type(sign)), _reference(out.dtype.type(1))
     if out.itemsize == 4:
         _ssyrk(upper, plain, n, k, factor, rows.ctypes.data, n, one, out.ctypes.data, n)
@@ -52,7 +54,7 @@ def add_gram(rows: Array, count: int, sign: float, out: Array) -> None:
 @compiled
 def cholesky(matrix: Array) -> bool:
     """Overwrite the lower triangle with its factor, and say whether that worked."""
-    n, failure = _reference(np.int32(len(matrix))), np.empty(1, np.int32)
+    n, failure = _reference(_Integer(len(matrix))), np.empty(1, _Integer)
     _dpotrf(_reference(np.uint8(_UPPER)), n, matrix.ctypes.data, n, failure.ctypes.data)
     return bool(failure[0] == 0)
 
