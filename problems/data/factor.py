@@ -1,4 +1,4 @@
-"""A factor of H = ridge·I + [X 1]ᵀ diag(h) [X 1], whatever its rank and conditioning."""
+"""A factor of H = diag(ridge) + [X 1]ᵀ diag(h) [X 1], whatever its rank and conditioning."""
 
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
@@ -13,6 +13,7 @@ RANK_TOLERANCE = 1e-13  # singular values of the equilibrated data below this ar
 class Factor:
     """Cholesky's where that is accurate. Otherwise an SVD, from a QR that never forms H.
 
+    `ridge` is one number, or one for each column, and may be zero for some or all.
     The intercept has no ridge, and without `fit_intercept` it is held at zero.
     """
 
@@ -20,7 +21,7 @@ class Factor:
         self,
         rows: Rows,
         h: Array,
-        ridge: float,
+        ridge: float | Array,
         fit_intercept: bool,
         single: bool = False,
         gram: Array | None = None,
@@ -29,28 +30,33 @@ class Factor:
         self._fit_intercept = fit_intercept
         self._cholesky: Array | None = None
         self.width = self.rank = rows.d + fit_intercept
+        self.least_singular = 1.0  # of the equilibrated root, rounding aside; Cholesky estimates it
         if single and self._try_cholesky(rows.gram(h, np.float32), ridge, 1e-5):
             return
-        root = None
-        if ridge or rows.n > rows.d:
+        root, ridges = None, np.broadcast_to(ridge, rows.d)
+        penalised = np.flatnonzero(ridges)
+        if rows.n + len(penalised) > rows.d:
             gram = rows.gram(h) if gram is None else gram
             if self._try_cholesky(gram.copy(), ridge, 1e-11):
                 return
-            if not ridge:
+            if not len(penalised):
                 root = _root_if_aliased(rows, h, gram[: self.width, : self.width])
         if root is None:
             parts = rows.map(lambda block, part: _triangle(block, part, self.width), h)
-            root = np.vstack([*parts, np.sqrt(ridge) * np.eye(rows.d if ridge else 0, self.width)])
+            penalty = np.zeros((len(penalised), self.width))
+            penalty[np.arange(len(penalised)), penalised] = np.sqrt(ridges[penalised])
+            root = np.vstack([*parts, penalty])
         size = np.sqrt(np.einsum("ij,ij->j", root, root))
         self.empty = size == 0  # columns that are zero on every weighted row
         self.scale = np.where(size > 0, size, 1.0)
         _, singular, right = np.linalg.svd(root / self.scale, full_matrices=False)
         self.rank = int(np.count_nonzero(singular > RANK_TOLERANCE))
         self._singular = singular[: self.rank]
+        self.least_singular = float(self._singular.min(initial=1.0))
         # Orthonormal, for columns divided by `scale`.
         self.row_space = right[: self.rank] * ~self.empty
 
-    def _try_cholesky(self, gram: Array, ridge: float, least_pivot: float) -> bool:
+    def _try_cholesky(self, gram: Array, ridge: float | Array, least_pivot: float) -> bool:
         H = gram[: self.width, : self.width]
         penalised = np.arange(len(gram) - 1)
         H[penalised, penalised] += ridge
@@ -59,6 +65,7 @@ class Factor:
         if failed or not (lower.diagonal() ** 2 > least_pivot * diagonal).all():
             return False
         self._cholesky = lower
+        self.least_singular = float((lower.diagonal() / np.sqrt(diagonal)).min(initial=1.0))
         return True
 
     def solve(self, gradient: Array) -> Array:
@@ -109,19 +116,20 @@ def _root_if_aliased(rows: Rows, h: Array, H: Array) -> Array | None:
     null[kept] = -solve_triangular(R, upper[:rank, rank:], check_finite=False)
 
     def residuals(block: Matrix, part: Array) -> tuple[Array, Array]:
-        squares, pull = np.empty(len(aliased)), np.empty(null.shape)
+        squares, gradient = np.empty(len(aliased)), np.empty(null.shape)
         for start in range(0, len(aliased), 32):  # bounds the scores held at once
             some = slice(start, start + 32)
             scores = block @ vectors[:-1, some] + vectors[-1, some]
             weighted = scores * part[:, None]
             squares[some] = np.einsum("ij,ij->j", scores, weighted)
-            pull[:-1, some], pull[-1, some] = block.T @ weighted, part @ scores
-        return squares, pull
+            gradient[:-1, some], gradient[-1, some] = block.T @ weighted, part @ scores
+        return squares, gradient
 
     for _ in range(2):
         vectors = null / np.append(scale, 1.0)[: rows.d + 1, None]
-        squares, pull = map(total, zip(*rows.map(residuals, h), strict=True))
-        null[kept] -= lapack.dpotrs(R, pull[kept] / scale[kept, None])[0]  # iterative refinement
+        squares, gradient = map(total, zip(*rows.map(residuals, h), strict=True))
+        # Iterative refinement.
+        null[kept] -= lapack.dpotrs(R, gradient[kept] / scale[kept, None])[0]
         if (squares <= RANK_TOLERANCE**2 * (null**2).sum(axis=0)).all():
             root = np.empty((rank, len(H)))
             root[:, kept], root[:, aliased] = R, -R @ null[kept]

@@ -10,7 +10,7 @@ from dualgap.problems.data.reading import read
 from dualgap.problems.inference.errors import infer
 from dualgap.problems.losses.log_loss import total_entropy, total_loss
 from dualgap.problems.problem import Problem, Program
-from dualgap.problems.repair.unpenalised import unpenalised_multipliers
+from dualgap.problems.repair.two_classes import logistic_multipliers
 from dualgap.problems.support import arguments
 from dualgap.problems.support.arrays import Array
 from dualgap.problems.support.threads import sum_in_parts
@@ -86,7 +86,9 @@ class Logistic(Problem):
         if point.intercept is None and self.data.fit_intercept:
             b = self.best_intercepts(self.space.margins(point) * self.data.y)[0]
             point = point._replace(intercept=b)
-        return unpenalised_multipliers(self.data, point, self.constraints)
+        theta = self.data.theta_of(point)
+        margins = self.data.margins(theta)
+        return logistic_multipliers(self.data, theta, margins, point.alpha, self.constraints)
 
     def primal_program(self) -> Program:
         """t ≥ log(1 + e⁻ᵐ) if and only if e⁻ᵐ⁻ᵗ + e⁻ᵗ ≤ 1, which takes two cones a row."""

@@ -10,8 +10,10 @@ from scipy.special import entr
 from dualgap.problems.certificate.judge import Multipliers, Point, Verdict
 from dualgap.problems.data import inputs
 from dualgap.problems.data.reading import read
+from dualgap.problems.losses import softmax
 from dualgap.problems.problem import Problem, Program
-from dualgap.problems.repair import softmax
+from dualgap.problems.repair.flows import balanced, from_flows
+from dualgap.problems.repair.many_classes import multinomial_multipliers
 from dualgap.problems.support import arguments
 from dualgap.problems.support.arrays import Array
 
@@ -70,18 +72,17 @@ class Multinomial(Problem):
 
     def slopes(self, margins: Array, rows: Array | slice, width: float) -> Array:
         flows = softmax.probabilities(margins) * self.cost[rows, None]
-        return softmax.from_flows(flows, self.labels[rows])
+        return from_flows(flows, self.labels[rows])
 
     def feasible_multipliers(self, point: Point) -> Multipliers:
         if self.penalised:
             alpha = self.origin().alpha if point.alpha is None else point.alpha
             assert alpha is not None
-            return Multipliers(
-                softmax.balanced(alpha, self.labels, self.cost, self.data.fit_intercept)
-            )
+            return Multipliers(balanced(alpha, self.labels, self.cost, self.data.fit_intercept))
         if point.coef is None:
             raise ValueError("With no penalty, α does not determine w. Pass coef too.")
-        return softmax.unpenalised_multipliers(self.data, self.labels, self.data.theta_of(point))
+        theta = self.data.theta_of(point)
+        return multinomial_multipliers(self.data, self.labels, theta, self.data.margins(theta))
 
     def best_intercepts(self, scores: Array) -> tuple[float, float]:
         raise ValueError("A multinomial model's intercepts are not worked out. Pass them too.")

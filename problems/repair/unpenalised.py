@@ -1,96 +1,96 @@
-"""A feasible dual point for logistic regression with no penalty, or a proof of separation.
+"""A feasible dual point for a likelihood with no penalty, or a proof of separation.
 
-The dual needs Zᵀα = 0, where Z = y·[X 1]. Take α = s σ(−m), its curvature h = α(1 − α/s), and
-the Newton step p from (Zᵀ diag(h) Z) p = Zᵀα. Then α − h·Zp meets the equation to rounding.
-Rows where it stays well inside its box cannot be separated, by Gordan's theorem.
+The dual needs Zᵀα = 0. The model's own α nearly meets that, and the change that one Newton step
+would make in α meets it to rounding. A row that this would push out of its box is given α = 0,
+and the step is taken again. The rows that remain, the core, cannot be separated, by Gordan's
+theorem. So if they span all the rows an optimum exists, and otherwise their null space is searched.
+
+With many classes, a "row" here is a row of X and one rival class.
 """
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from abc import ABC, abstractmethod
+from typing import NamedTuple
 
 import numpy as np
 
-from dualgap.problems.certificate.judge import Multipliers, Point
+from dualgap.problems.certificate.judge import Multipliers
 from dualgap.problems.data.dataset import Dataset
 from dualgap.problems.data.factor import MOST_COLUMNS, Factor
-from dualgap.problems.data.rows import Rows, summed
-from dualgap.problems.repair.separation import separates_all, separating_direction
+from dualgap.problems.repair import obstacles, separation
+from dualgap.problems.repair.obstacles import NoBoundError
 from dualgap.problems.support.arrays import Array
 
-if TYPE_CHECKING:
-    from dualgap.problems.constraints.conic_form import Constraints
+_MOST_ROUNDS = 12  # near the optimum, the core settles in two or three
+_MOST_ENTRIES = 1e8  # of wide data, which the factor holds densely
 
 
-def unpenalised_multipliers(
-    data: Dataset, point: Point, constraints: "Constraints | None" = None
-) -> Multipliers:
-    """The correction starts from the point's α if it has one, and else from its model's."""
-    theta = data.theta_of(point)
-    margins = data.margins(theta)
-    nothing = Multipliers(np.zeros(data.n))  # always feasible, and it bounds the loss by 0
-    if not constraints and separates_all(data, theta, margins):
-        return nothing._replace(witness=np.append(*data.from_local(theta)))
-    too_large = min(data.n, data.d) > MOST_COLUMNS or data.n * data.d > 1e8 > data.n**2
-    if too_large or not np.isfinite(margins).all():
-        return nothing
+class Correction(NamedTuple):
+    """A Newton step's α, the rows that it takes out of their box, and the Hessian that it used."""
 
-    wrong, right = 1 / (1 + np.exp(margins)), 1 / (1 + np.exp(-margins))
-    if point.alpha is not None:
-        wrong = np.clip(point.alpha / (data.weights + 1e-300), 0, 1 - 1e-16)
-        right = 1 - wrong
-    if constraints:
-        return _constrained(data, theta, margins, wrong, right, constraints)
-    alpha, factor = _corrected(data, wrong, right, lambda gram, pull: 0.0)
-    if factor is not None and not factor.deficient:
-        return Multipliers(alpha)
-    direction, inseparable = separating_direction(data, alpha > 0, margins)
-    if inseparable is None:
-        return nothing
-    witness = None if direction is None else np.append(*data.from_local(direction))
-    return Multipliers(alpha, witness)
+    alpha: Array
+    leaving: Array
+    factor: Factor
 
 
-def _constrained(
-    data: Dataset, theta: Array, margins: Array, wrong: Array, right: Array,
-    constraints: "Constraints",
-) -> Multipliers:  # fmt: skip
-    """Here Zᵀα must equal the constraints' force, which the constrained Newton step supplies."""
-    found = []
+class Repair(ABC):
+    """What two classes and many have in common."""
 
-    def force(gram: Array, pull: Array) -> Array:
-        found.append(constraints.step(gram, -pull, theta)[1])
-        return constraints.force(found[-1])
+    data: Dataset
+    signed: Dataset  # the two-class problem that is separable exactly when `data` is
+    margins: Array  # the model's, on `signed`
+    zero: Array  # α = 0, which is always feasible, and bounds the loss by 0
 
-    alpha, factor = _corrected(data, wrong, right, force)
-    dual = Multipliers(alpha) if factor is None else constraints.charged(alpha, found[-1])
-    live = data.weights > 0
-    if (factor is not None and not factor.deficient) or (alpha[live] > 0).all():
-        return dual
-    direction = constraints.open_direction(data, alpha > 0, margins)
-    return dual._replace(
-        witness=None if direction is None else np.append(*data.from_local(direction))
-    )
+    @abstractmethod
+    def significant(self) -> Array:
+        """The rows whose α is not lost in the sums. The others would prove nothing."""
 
+    @abstractmethod
+    def newton_step(self, core: Array) -> Correction: ...
 
-def _gram_and_pull(rows: Rows, h: Array, beta: Array) -> tuple[Array, Array]:
-    return rows.gram(h), np.append(rows.transposed_times(beta), beta.sum())
+    @abstractmethod
+    def witness(self, direction: Array) -> Array:
+        """A θ of `signed`, in the caller's units."""
 
+    def multipliers(self, theta: Array | None) -> Multipliers:
+        """`theta`, the model's θ for `signed`, is tried as a direction that separates every row."""
+        all_correct = (self.margins[self.signed.weights > 0] > 0).all()
+        if theta is not None and all_correct and separation.separates_all(self.signed, theta):
+            return Multipliers(self.zero, self.witness(theta))
+        try:
+            return self.conclude(*self._settle())
+        except NoBoundError as error:
+            return Multipliers(self.zero, obstacle=str(error))
 
-def _corrected(
-    data: Dataset, wrong: Array, right: Array, target: Callable[[Array, Array], Array | float]
-) -> tuple[Array, Factor | None]:
-    """α with Zᵀα on target, and the Hessian of the rows that have it. Rows that leave are zeroed."""
-    alpha = data.weights * wrong
-    alpha[alpha < 1e-14 * alpha.sum()] = 0  # lost in the sums, so these rows would prove nothing
-    for _ in range(12):
-        if not alpha.any():
-            break
-        h = alpha * right
-        gram, pull = summed(data.rows, _gram_and_pull, h, alpha * data.y)
-        factor = Factor(data.rows, h, 0.0, data.fit_intercept, gram=gram)
-        change = data.margins(factor.solve(pull - target(gram, pull)))
-        leaving = (alpha > 0) & ((right * change > 0.5) | (wrong * change < -1))
-        if not leaving.any():
-            return alpha * (1 - right * change), factor
-        alpha[leaving] = 0
-    return np.zeros(data.n), None
+    def _settle(self) -> tuple[Array, Correction | None]:
+        """The core and its α, or no rows and None."""
+        height, width = self.signed.n, self.signed.d
+        if min(height, width) > MOST_COLUMNS or height * width > _MOST_ENTRIES > height**2:
+            raise obstacles.too_large(height, width)
+        if not np.isfinite(self.margins).all():
+            raise NoBoundError(obstacles.OVERFLOW)
+        core = self.significant()
+        for _ in range(_MOST_ROUNDS):
+            if not core.any():
+                break
+            obstacles.require_time(height, width)
+            step = self.newton_step(core)
+            if not (core & step.leaving).any():
+                return core, step
+            core = core & ~step.leaving
+        return np.zeros_like(core), None
+
+    def conclude(self, core: Array, step: Correction | None) -> Multipliers:
+        direction, obstacle = None, ""
+        if step is None or step.factor.least_singular < obstacles.NEARLY_SINGULAR:
+            obstacle = obstacles.collinearity(self.data)
+        if step is None or step.factor.deficient:
+            # The step left Zᵀα as it was in the null space, so no row may have a part there.
+            if step is not None and not separation.truly_aliased(self.signed, core, step.factor):
+                raise NoBoundError(obstacle or obstacles.DOMINANT_ROWS)
+            direction = separation.separating_direction(self.signed, core, self.margins)
+        witness = None if direction is None else self.witness(direction)
+        if step is not None:
+            return Multipliers(step.alpha, witness, obstacle=obstacle)
+        if witness is None:
+            obstacle = obstacle or obstacles.FAR_FROM_OPTIMUM
+        return Multipliers(self.zero, witness, obstacle=obstacle)

@@ -13,7 +13,7 @@ from dualgap.problems.certificate.judge import Image, Multipliers, Point
 from dualgap.problems.data.dataset import Dataset
 from dualgap.problems.data.rows import join
 from dualgap.problems.kernels.functions import SMALL_KERNEL, Kernel, Points, Polynomial, Precomputed
-from dualgap.problems.repair.separation import overlap_witness, repeated_contradiction
+from dualgap.problems.repair.overlap import overlap_witness, repeated_contradiction
 from dualgap.problems.spaces.linear import Space
 from dualgap.problems.spaces.models import LinearModel, Model
 from dualgap.problems.support.arrays import ROUNDOFF, Array, Intercept, Matrix, dense

@@ -159,7 +159,7 @@ class LinearSpace(Space):
         return LinearSpace(data.among(index))
 
     def contradiction(self, hint: Array) -> Array | None:
-        from dualgap.problems.repair.separation import overlap_witness
+        from dualgap.problems.repair.overlap import overlap_witness
 
         return overlap_witness(self.data, hint)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from dualgap.problems.certificate.judge import Point
 from dualgap.problems.formulations.multinomial import Multinomial
-from dualgap.problems.repair import softmax
+from dualgap.problems.losses import softmax
 from dualgap.problems.support.arrays import Array, Matrix
 from dualgap.solvers.core import costs
 from dualgap.solvers.core.run import Run

@@ -1,0 +1,102 @@
+"""The repair of logistic regression with no penalty.
+
+With Z = y·[X 1], take α = s σ(−m), its curvature h = α(1 − α/s), and the Newton step p from
+(Zᵀ diag(h) Z) p = Zᵀα. Then α − h·Zp meets Zᵀα = 0.
+"""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from dualgap.problems.certificate.judge import Multipliers
+from dualgap.problems.data.dataset import Dataset
+from dualgap.problems.data.factor import Factor
+from dualgap.problems.data.rows import Rows, summed
+from dualgap.problems.repair.unpenalised import Correction, Repair
+from dualgap.problems.support.arrays import Array
+
+if TYPE_CHECKING:
+    from dualgap.problems.constraints.conic_form import Constraints
+
+_LOST = 1e-14  # an α below this share of their sum changes no sum
+
+
+def logistic_multipliers(
+    data: Dataset,
+    theta: Array,
+    margins: Array,
+    alpha: Array | None = None,
+    constraints: "Constraints | None" = None,
+) -> Multipliers:
+    """The repair starts from `alpha` if there is one, and else from the model's `margins`.
+
+    Those may include terms that are not `data.margins(theta)`, such as an offset.
+    """
+    if constraints:
+        return _Constrained(data, margins, alpha, theta, constraints).multipliers(None)
+    return _TwoClasses(data, margins, alpha).multipliers(theta)
+
+
+class _TwoClasses(Repair):
+    def __init__(self, data: Dataset, margins: Array, alpha: Array | None) -> None:
+        self.data = self.signed = data
+        self.margins, self.zero = margins, np.zeros(data.n)
+        # The probabilities of the other label, and of the row's own.
+        if alpha is None:
+            self.wrong, self.right = 1 / (1 + np.exp(margins)), 1 / (1 + np.exp(-margins))
+        else:
+            self.wrong = np.clip(alpha / (data.weights + 1e-300), 0, 1 - 1e-16)
+            self.right = 1 - self.wrong
+        self.alpha = data.weights * self.wrong
+
+    def significant(self) -> Array:
+        return np.asarray(self.alpha > _LOST * self.alpha.sum())
+
+    def newton_step(self, core: Array) -> Correction:
+        data, alpha = self.data, self.alpha * core
+        h = alpha * self.right
+        gram, descent = summed(data.rows, _gram_and_descent, h, alpha * data.y)
+        factor = Factor(data.rows, h, 0.0, data.fit_intercept, gram=gram)
+        change = data.margins(factor.solve(descent - self.target(gram, descent)))
+        fall = self.right * change  # of α, relatively
+        return Correction(alpha * (1 - fall), (fall > 0.5) | (self.wrong * change < -1), factor)
+
+    def target(self, gram: Array, descent: Array) -> Array | float:
+        """What Zᵀα must equal."""
+        return 0.0
+
+    def witness(self, direction: Array) -> Array:
+        return np.append(*self.data.from_local(direction))
+
+
+class _Constrained(_TwoClasses):
+    """Here Zᵀα must equal the constraints' Aᵀz, which the constrained Newton step supplies."""
+
+    def __init__(
+        self,
+        data: Dataset,
+        margins: Array,
+        alpha: Array | None,
+        theta: Array,
+        constraints: "Constraints",
+    ) -> None:
+        super().__init__(data, margins, alpha)
+        self.theta, self.constraints = theta, constraints
+
+    def target(self, gram: Array, descent: Array) -> Array:
+        self.prices = self.constraints.step(gram, -descent, self.theta)[1]
+        return self.constraints.force(self.prices)
+
+    def conclude(self, core: Array, step: Correction | None) -> Multipliers:
+        dual = Multipliers(self.zero)
+        if step is not None:
+            dual = self.constraints.charged(step.alpha, self.prices)
+            if not step.factor.deficient or core[self.data.weights > 0].all():
+                return dual
+        direction = self.constraints.open_direction(self.data, core, self.margins)
+        return dual if direction is None else dual._replace(witness=self.witness(direction))
+
+
+def _gram_and_descent(rows: Rows, h: Array, beta: Array) -> tuple[Array, Array]:
+    """The Hessian, and Zᵀα, which is minus the gradient."""
+    return rows.gram(h), np.append(rows.transposed_times(beta), beta.sum())
