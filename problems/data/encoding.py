@@ -2,7 +2,9 @@
 
 import unicodedata
 import warnings
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal, InvalidOperation
 from typing import Any
 
 import numpy as np
@@ -11,14 +13,42 @@ import scipy.sparse as sp
 from dualgap.problems.data import inputs
 from dualgap.problems.support.arrays import Array, is_dense
 
+_TYPOGRAPHY = str.maketrans("‘’“”–—−", "''\"\"---", "\0\u200b\ufeff")
+
 
 def folded(word: str) -> str:
-    """The same for spellings that differ only in case, or in how accents are encoded."""
-    return unicodedata.normalize("NFC", word).casefold()
+    """The same for spellings that differ only in case, spacing, typography or a final full stop."""
+    word = " ".join(unicodedata.normalize("NFKC", word).translate(_TYPOGRAPHY).casefold().split())
+    return word.removesuffix(".") or word
+
+
+def _value(word: str) -> Decimal | None:
+    try:
+        value = Decimal(word)
+    except InvalidOperation:
+        return None
+    return value if value.is_finite() else None
+
+
+def positions(words: Sequence[str], levels: Sequence[str]) -> Array:
+    """Each word's level, or −1: the level it is, else the only one of its spelling or its value."""
+    found = np.full(len(words), -1)
+    keys: list[Callable[[str], Any]] = [str, folded, _value]
+    for key in keys:
+        unmatched = np.flatnonzero(found < 0)
+        if not len(unmatched):
+            break
+        index: dict[Any, int] = {None: -1}
+        for position, level in enumerate(map(key, levels)):
+            index[level] = -1 if level in index else position
+        found[unmatched] = [index.get(key(words[i]), -1) for i in unmatched]
+    return found
 
 
 @dataclass(frozen=True, eq=False)
 class Encoding:
+    """Saved in model files, so a field's default is what a file without it means."""
+
     label: str
     width: int  # of X, after encoding
     columns: list[str] | None = None  # a table's features, by name
@@ -26,6 +56,11 @@ class Encoding:
     first_index: int | None = None  # of a LIBSVM file
     centre: Array | None = None
     scale: Array | None = None
+    weights: str | None = None  # the column of the rows' weights
+    fields: list[str] | None = None  # all the training file's columns, in order
+    separator: str | None = None  # of the training file
+    decimal: str | None = None  # its decimal mark
+    sparse: bool = False  # whether a table's X is sparse
 
     def names(self) -> list[str] | None:
         if self.columns is None:
@@ -36,6 +71,16 @@ class Encoding:
             for level in self.categories.get(name, [None])
         ]
 
+    def dense_columns(self) -> Array:
+        """Which of X's columns are stored in full, and so can be centred."""
+        if self.columns is None or not self.sparse:
+            return np.full(self.width, self.columns is not None)
+        numeric = [name not in self.categories for name in self.columns]
+        return np.repeat(numeric, self._widths())
+
+    def _widths(self) -> list[int]:
+        return [len(self.categories.get(name, [name])) for name in self.columns or ()]
+
     def apply(self, table: Any) -> Any:
         """X, from a frame whose columns are matched by name, or from an array of them in order."""
         import pandas as pd
@@ -43,46 +88,57 @@ class Encoding:
         if self.columns is None:
             X = inputs.read_matrix(table)[0]
             inputs.check_columns(X.shape[1], None, self.width, None)
-        else:
-            if not hasattr(table, "columns"):
-                table = pd.DataFrame(table.toarray() if sp.issparse(table) else table)
-                inputs.check_columns(table.shape[1], None, len(self.columns), None)
-                table = table.set_axis(self.columns, axis=1)
-            if missing := [name for name in self.columns if name not in table.columns]:
-                raise ValueError(
-                    f"The data lacks the model's columns {missing[:8]}: its own start with "
-                    f"{list(table.columns[:3])}. Add or rename them, or pass --skip-rows for a title."
-                )
-            X = self._one_hot(table)
-        if self.scale is not None:
-            X = (
-                (X - self.centre) / self.scale
-                if is_dense(X)
-                else X @ sp.diags_array(1 / self.scale)
+            return self._standardized(X)
+        if not hasattr(table, "columns"):
+            table = pd.DataFrame(table.toarray() if sp.issparse(table) else table)
+            inputs.check_columns(table.shape[1], None, len(self.columns), None)
+            table = table.set_axis(self.columns, axis=1)
+        if missing := [name for name in self.columns if name not in table.columns]:
+            raise ValueError(
+                f"The data lacks the model's columns {missing[:8]}: its own start with "
+                f"{list(table.columns[:3])}. Add or rename them."
             )
-        return X if self.columns is None else pd.DataFrame(X, columns=self.names(), copy=False)
+        X = self._standardized(self._one_hot(table))
+        return X if self.sparse else pd.DataFrame(X, columns=self.names(), copy=False)
 
-    def _one_hot(self, table: Any) -> Array:
-        import pandas as pd
+    def _standardized(self, X: Any) -> Any:
+        if self.scale is None or self.centre is None:
+            return X
+        if is_dense(X):
+            return (X - self.centre) / self.scale
+        values = (X.data - self.centre[X.indices]) / self.scale[X.indices]
+        return sp.csr_array((values, X.indices, X.indptr), shape=X.shape)
 
+    def _one_hot(self, table: Any) -> Any:
+        """Each cell of the table is one entry of X, which is stored even if it is zero."""
         assert self.columns is not None
         if not self.categories:
             return np.asarray(inputs.read_matrix(table[self.columns])[0], dtype=np.float64)
-        parts = []
-        for name in self.columns:
-            if name not in self.categories:
-                parts.append(inputs.read_matrix(table[[name]])[0])
-                continue
-            levels = self.categories[name]
-            cells = pd.Series(np.asarray(table[name])).astype(str).str.strip()
-            codes = pd.Index(levels).get_indexer(cells)
-            by_case = {folded(level): position for position, level in enumerate(levels)}
-            codes[codes < 0] = [by_case.get(folded(cell), -1) for cell in cells[codes < 0]]
-            if (codes < 0).any():
-                unseen = list(cells[codes < 0].unique()[:5])
-                warnings.warn(
-                    f"Column {name!r} has levels unseen in training, which count as none: {unseen}",
-                    stacklevel=2,
-                )
-            parts.append(codes[:, None] == np.arange(len(levels)))
-        return np.hstack(parts, dtype=np.float64)
+        n, count = len(table), len(self.columns)
+        index_type = sp.get_index_dtype(maxval=max(n * count, self.width))
+        starts = np.cumsum([0, *self._widths()[:-1]], dtype=index_type)
+        values, indices = np.empty((n, count)), np.tile(starts, (n, 1))
+        for j, name in enumerate(self.columns):
+            if name in self.categories:
+                codes = self._codes(name, table[name])
+                values[:, j] = codes >= 0
+                indices[:, j] += np.maximum(codes, 0)
+            else:
+                values[:, j] = inputs.read_matrix(table[[name]])[0][:, 0]
+        row_starts = np.arange(0, n * count + 1, count, dtype=index_type)
+        X = sp.csr_array((values.ravel(), indices.ravel(), row_starts), shape=(n, self.width))
+        return X if self.sparse else X.toarray()
+
+    def _codes(self, name: str, cells: Any) -> Array:
+        import pandas as pd
+
+        cells = cells if isinstance(cells, pd.Series) else np.asarray(cells)
+        codes, seen = pd.factorize(cells, use_na_sentinel=False)
+        words = [str(word).strip() for word in seen]
+        found = positions(words, self.categories[name])
+        if unseen := [words[i] for i in np.flatnonzero(found < 0)[:5]]:
+            warnings.warn(
+                f"Column {name!r} has levels unseen in training, which count as none: {unseen}",
+                stacklevel=2,
+            )
+        return np.asarray(found[codes])

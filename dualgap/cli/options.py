@@ -1,17 +1,11 @@
-"""The `dualgap` command: its arguments, and its exit codes."""
+"""The command's options and help."""
 
 import argparse
-import io
-import json
-import os
-import sys
-import warnings
-from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
 import dualgap as dg
-from dualgap.solvers.results.tables import finite_or_none
 
 _EXIT_CODES = """exit codes:
   0  success
@@ -29,27 +23,29 @@ def _gamma(text: str) -> float | str:
     return text if text in ("scale", "auto") else float(text)
 
 
+def _count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of 0 or more")
+    return int(text)
+
+
 def _add_file_options(parser: argparse.ArgumentParser, training: bool) -> None:
     add = parser.add_argument_group(
-        "reading DATA (CSV, TSV, Parquet or LIBSVM; .gz, .bz2, .xz)"
+        "reading DATA (CSV, TSV, Parquet or LIBSVM; .gz, .bz2, .xz; - for standard input)"
     ).add_argument
+    add_columns = partial(add, action="append", default=[], metavar="COL")
     add("--label", metavar="COL", help="the label's column (default: the last)")
-    add("--sep", help="the field separator (default: that of the first line)")
-    add("--decimal", help="the decimal mark")
-    add(
-        "--header", action=argparse.BooleanOptionalAction, help="whether the first line holds names"
-    )
-    add("--skip-rows", type=int, default=0, metavar="N", help="lines above the header")
-    add("--encoding", default="utf-8-sig", help="the text encoding (default: UTF-8)")
+    add_columns("--drop", help="leave a column out")
+    add("--sep", help="the field separator, or ' ' for any run of spaces (default: detected)")
+    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, . or ,")
+    add("--header", action=argparse.BooleanOptionalAction, help="whether the first row holds names")
+    add("--skip-rows", type=_count, default=0, metavar="N", help="lines above the header")
+    add("--encoding", default="utf-8", help="the text encoding (default: UTF-8)")
+    add("--index-base", type=int, choices=[0, 1], help="the index of a LIBSVM file's first column")
     if training:
-        add("--drop", action="append", default=[], metavar="COL", help="leave a column out")
-        add(
-            "--categorical",
-            action="append",
-            default=[],
-            metavar="COL",
-            help="one-hot encode numbers",
-        )
+        add("--weights", metavar="COL", help="the column of each row's weight")
+        add_columns("--categorical", help="take a column's values as levels, or as classes")
+        add_columns("--numeric", help="take a column's values as numbers")
         add("--standardize", action="store_true", help="scale columns, and centre dense ones")
 
 
@@ -66,7 +62,7 @@ def _add_problem_options(parser: argparse.ArgumentParser, required: bool) -> Non
     _add_file_options(parser, training=True)
 
 
-def _parser() -> argparse.ArgumentParser:
+def build_parser() -> argparse.ArgumentParser:
     layout = argparse.RawDescriptionHelpFormatter
     parser = _Parser(
         prog="dualgap", description=dg.__doc__, epilog=_EXIT_CODES, formatter_class=layout
@@ -102,6 +98,10 @@ def _parser() -> argparse.ArgumentParser:
         sub.add_argument("data", type=Path, metavar="DATA")
         _add_file_options(sub, training=False)
     predict.add_argument("--out", type=Path, metavar="FILE", help="default: standard output")
+    predict.add_argument(
+        "--keep", action="append", default=[], metavar="COL", help="copy a column, such as an id"
+    )
+    verify.add_argument("--weights", metavar="COL", help="default: the column used in training")
 
     add = command("bench", "time dualgap beside its peers").add_argument
     add(
@@ -115,33 +115,3 @@ def _parser() -> argparse.ArgumentParser:
     add("--time-limit", type=float, metavar="SECONDS", help="the longest that one fit may take")
     add("--out", type=Path, default=Path("dualgap-bench"), help="write OUT.json and OUT.html")
     return parser
-
-
-def _complain(message: object) -> None:
-    print("dualgap:", *str(message).split(), file=sys.stderr)
-
-
-def main(argv: Sequence[str] | None = None) -> int:
-    if isinstance(sys.stdout, io.TextIOWrapper):  # reports and labels are not ASCII
-        sys.stdout.reconfigure(encoding="utf-8")
-    arguments = _parser().parse_args(argv)
-    from dualgap import commands
-
-    try:
-        with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: _complain(message)
-            code, text, facts = getattr(commands, arguments.command)(arguments)
-        if arguments.json or text:
-            print(json.dumps(finite_or_none(facts)) if arguments.json else text)
-    except BrokenPipeError:  # the reader, such as `head`, has seen enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
-    except KeyboardInterrupt:
-        return 130
-    except (ValueError, TypeError, OSError, EOFError, LookupError, ModuleNotFoundError) as error:
-        _complain(error)
-        infeasible = isinstance(error, dg.InfeasibleError)
-        if infeasible and arguments.json:
-            print(json.dumps({"status": "infeasible", "objective": None, "gap": None}))
-        return 3 if infeasible else 2
-    return int(code)

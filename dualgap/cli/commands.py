@@ -1,16 +1,17 @@
 """What each command does. Each returns its exit code, its text, and the same facts for --json."""
 
-import re
 import sys
 from argparse import Namespace
-from dataclasses import asdict, fields, replace
+from collections.abc import Callable
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import dualgap as dg
-from dualgap import files
+from dualgap.cli import labels, reading, writing
+from dualgap.cli.source import Source
 from dualgap.problems.data.encoding import Encoding
 from dualgap.problems.support.arrays import Array
 from dualgap.solvers.multiclass import Ensemble, Make, Split
@@ -24,30 +25,11 @@ class Report(NamedTuple):
     facts: dict[str, Any]
 
 
-def _source(arguments: Namespace) -> files.Source:
-    given = vars(arguments) | {"path": arguments.data}
-    return files.Source(**{f.name: given[f.name] for f in fields(files.Source) if f.name in given})
-
-
-def _refuse_to_overwrite(output: Any, *inputs: Any) -> None:
-    if (
-        output is not None
-        and output.exists()
-        and any(path and output.samefile(path) for path in inputs)
-    ):
-        raise ValueError(f"Writing to {output} would destroy an input. Choose another name.")
-
-
-def _training(arguments: Namespace) -> tuple[Any, Array, Encoding]:
-    table, y, encoding = files.read_training(_source(arguments))
-    X = encoding.apply(table)
-    if arguments.standardize:
-        from sklearn.preprocessing import StandardScaler
-
-        scaler = StandardScaler(with_mean=encoding.columns is not None).fit(X)
-        encoding = replace(encoding, centre=scaler.mean_ * scaler.with_mean, scale=scaler.scale_)
-        X = encoding.apply(table)
-    return X, y, encoding
+def _training(arguments: Namespace) -> tuple[Any, Array, Array | None, Encoding]:
+    """X, y, the weights, and how the file became them."""
+    rows = reading.read_training(Source.of(arguments))
+    encoding = reading.standardized(rows) if arguments.standardize else rows.encoding
+    return encoding.apply(rows.features), rows.y, rows.weights, encoding
 
 
 def _maker(arguments: Namespace, model: str, classes: int) -> Make:
@@ -65,15 +47,6 @@ def _maker(arguments: Namespace, model: str, classes: int) -> Make:
     return partial(kinds[model], **{name: options[name] for name in options.keys() & takes})
 
 
-def _count_classes(y: Array, label: str) -> int:
-    count = len(set(y.tolist()))
-    if count > max(20, len(y) / 4) or (count > 2 and y.dtype.kind == "f" and (y % 1).any()):
-        raise ValueError(
-            f"The label {label!r} has {count:,} values, so it is not a class. Pass --label."
-        )
-    return count
-
-
 def _facts(model: Any) -> dict[str, Any]:
     worst = model.worst if isinstance(model, Ensemble) else model
     facts = {"status": model.status, "objective": model.objective, "gap": worst.certificate.gap}
@@ -86,12 +59,9 @@ def _facts(model: Any) -> dict[str, Any]:
 
 
 def solve(arguments: Namespace) -> Report:
-    for output in (arguments.out, arguments.plot):
-        _refuse_to_overwrite(output, arguments.data)
-        if output is not None and not output.parent.is_dir():
-            raise ValueError(f"The folder {output.parent} does not exist. Create it first.")
-    X, y, encoding = _training(arguments)
-    classes = _count_classes(y, encoding.label)
+    writing.check_outputs([arguments.out, arguments.plot], inputs=[arguments.data])
+    X, y, weights, encoding = _training(arguments)
+    classes = len(set(y.tolist()))
     if arguments.plot:
         from dualgap import plot
 
@@ -101,9 +71,11 @@ def solve(arguments: Namespace) -> Report:
     options = {name: getattr(arguments, name) for name in ("solver", "form", "tol", "time_limit")}
     model: Any
     if classes > 2 and arguments.model != "logistic":
-        model = Split.of(make, X, y, arguments.model == "kernel").solve(**options)
+        model = Split.of(make, X, y, arguments.model == "kernel", weights).solve(**options)
     else:
-        model = solve_quietly(make(X, y), **options)
+        model = solve_quietly(make(X, y, sample_weight=weights), **options)
+    if encoding.sparse:  # a sparse matrix carries no names
+        model = replace(model, feature_names=tuple(encoding.names() or ()))
     if arguments.out:
         replace(model, encoding=encoding).save(arguments.out)
     if arguments.plot:
@@ -117,13 +89,12 @@ def compare(arguments: Namespace) -> Report:
         from sklearn.datasets import load_wine
 
         X, y = load_wine(return_X_y=True)
-        X, y = X[y < 2], y[y < 2]
+        X, y, weights = X[y < 2], y[y < 2], None
         X = (X - X.mean(axis=0)) / X.std(axis=0)
         lines = ["Wine data, classes 0 and 1, standardised."]
     else:
-        X, y, encoding = _training(arguments)
+        X, y, weights, encoding = _training(arguments)
         lines = [f"Label: {encoding.label}"]
-        _count_classes(y, encoding.label)
     classes, routes = len(set(y.tolist())), None
     if arguments.solver != "auto":
         forms = [arguments.form] if arguments.form else ["primal", "dual"]
@@ -138,9 +109,9 @@ def compare(arguments: Namespace) -> Report:
     for model in [arguments.model] if arguments.model else ["logistic", "hard", "soft", "kernel"]:
         make = _maker(arguments, model, classes)
         if classes > 2 and model != "logistic":
-            problems = Split.of(make, X, y, model == "kernel").problems()
+            problems = Split.of(make, X, y, model == "kernel", weights).problems()
         else:
-            problems = [make(X, y)]
+            problems = [make(X, y, sample_weight=weights)]
         for problem in problems:
             try:
                 comparison = dg.compare(problem, routes)
@@ -157,63 +128,57 @@ def compare(arguments: Namespace) -> Report:
     return Report(int(failed), "\n\n".join(lines), {"agree": agree, "comparisons": facts})
 
 
-def _model_and_data(arguments: Namespace) -> tuple[Any, Any, Array | None]:
-    model, source = dg.load(arguments.model), _source(arguments)
-    if model.encoding is None:  # saved from Python, so columns go by name if it knows any
-        if source.is_libsvm:
-            encoding = files.read_libsvm(source)[2]
-        else:
-            names = [str(name) for name in files.read_table(source)]
-            columns = [str(name) for name in model.feature_names or names[: model.n_features]]
-            encoding = Encoding(
-                next((n for n in reversed(names) if n not in columns), ""), 0, columns
-            )
-        model = replace(
-            model, encoding=replace(encoding, width=model.n_features), feature_names=None
-        )
-    classes = np.zeros(0) if model.classes is None else model.classes
-    return model, *files.read_new(source, model.encoding, classes)
-
-
-def _as_text(cell: Any) -> Any:
-    """A spreadsheet would run a cell that starts like a formula."""
-    formula = isinstance(cell, str) and re.match(r"[=@\t\r]|[+-](?!\d*\.?\d*$)", cell)
-    return f"'{cell}" if formula else cell
+def _model_and_rows(arguments: Namespace, weighted: bool) -> tuple[Any, Any, reading.Rows]:
+    """A model that takes X as it is, that X, and the rest of the file."""
+    model = dg.load(arguments.model)
+    rows = reading.read_new(Source.of(arguments), model, weighted)
+    X = rows.encoding.apply(rows.features)
+    return replace(model, encoding=None, feature_names=None), X, rows
 
 
 def predict(arguments: Namespace) -> Report:
-    import pandas as pd
-
-    _refuse_to_overwrite(arguments.out, arguments.data, arguments.model)
-    model, table, y = _model_and_data(arguments)
-    X, model = model.encoding.apply(table), replace(model, encoding=None)
+    writing.check_outputs([arguments.out], inputs=[arguments.data, arguments.model])
+    model, X, rows = _model_and_rows(arguments, weighted=False)
     values = model.decision_function(X)
-    labels = model.labels_of(values)
-    columns = {"label": pd.Series(labels).map({v: _as_text(v) for v in set(labels.tolist())})}
+    predicted = model.labels_of(values)
+    columns = {"label": predicted}
     if getattr(model, "predict_proba", None):
-        chances = model.predict_proba(X).T
-        columns |= {
-            f"p({name})": p for name, p in zip(model.classes.tolist(), chances, strict=True)
-        }
+        for name, chances in zip(model.classes.tolist(), model.predict_proba(X).T, strict=True):
+            columns[f"p({name})"] = chances
     elif values.ndim == 1:
         columns["decision"] = values
-    facts: dict[str, Any] = {"rows": len(labels)}
-    if y is not None and model.classes is not None:
-        correct = int(np.sum(labels.astype(object) == y.astype(object)))
-        facts["accuracy"] = correct / len(y)
-        print(f"Accuracy: {correct / len(y):.2%} ({correct:,} of {len(y):,})", file=sys.stderr)
+    facts: dict[str, Any] = {"rows": len(predicted)}
+    scored = rows.y is not None and model.classes is not None
+    if scored and (right := labels.count_right(rows.y, predicted, model.classes)) is not None:
+        facts["accuracy"] = accuracy = right / len(predicted)
+        print(f"Accuracy: {accuracy:.2%} ({right:,} of {len(predicted):,})", file=sys.stderr)
     if arguments.out or not arguments.json:
-        pd.DataFrame(columns).to_csv(arguments.out or sys.stdout, index=False)
-    return Report(0, "", facts | {"labels": labels.tolist()} if arguments.json else facts)
+        kept = {f"{name} (input)" if name in columns else name: c for name, c in rows.kept.items()}
+        writing.write_csv(kept | columns, arguments.out)
+    if arguments.json:
+        facts["labels"] = predicted.tolist()
+        if rows.kept:
+            facts["kept"] = {name: cells.tolist() for name, cells in rows.kept.items()}
+    return Report(0, "", facts)
 
 
 def verify(arguments: Namespace) -> Report:
-    model, table, y = _model_and_data(arguments)
+    model, X, rows = _model_and_rows(arguments, weighted=True)
+    y = rows.y
     if y is None:
         raise ValueError(
-            f"Every row needs its label, in {model.encoding.label!r}. Pass --label if it is elsewhere."
+            f"Every row needs its label, in {rows.encoding.label or 'the last column'!r}. Pass "
+            "--label if it is elsewhere."
         )
-    X, parts = model.encoding.apply(table), getattr(model, "solutions", [model])
+    if rows.encoding.weights and rows.weights is None:
+        raise ValueError(
+            f"The model was fitted with the weights in {rows.encoding.weights!r}. Add that column, "
+            "or pass --weights if it has another name."
+        )
+    if model.classes is not None and ((codes := labels.among(y, model.classes)) >= 0).all():
+        y = model.classes[codes]
+    y = np.asarray(y)
+    parts = getattr(model, "solutions", [model])
     recipe = parts[0].recipe
     if recipe["constrained"]:
         raise ValueError(
@@ -246,3 +211,8 @@ def bench(arguments: Namespace) -> Report:
         arguments.data, arguments.full, arguments.models, arguments.sets,
         arguments.solvers, arguments.time_limit, arguments.out,
     ))  # fmt: skip
+
+
+COMMANDS: dict[str, Callable[[Namespace], Report]] = {
+    command.__name__: command for command in (solve, compare, predict, verify, bench)
+}
