@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from dualgap import files
+from dualgap.cli import reading
+from dualgap.cli.source import Source as DataFile
 from dualgap.problems.support.arrays import Array, Matrix
 
 Pair = tuple[Matrix, Array]  # X, and y as 0, 1, ...
@@ -121,8 +122,8 @@ def read_labelled(path: Path) -> tuple[Matrix, Array]:
         y = np.frombuffer(gzip.decompress(labels.read_bytes()), np.uint8, offset=8)
         pixels = np.frombuffer(gzip.decompress(path.read_bytes()), np.uint8, offset=16)
         return pixels.reshape(len(y), -1) / 255, y
-    table, y, encoding = files.read_training(files.Source(path))
-    X = encoding.apply(table)
+    rows = reading.read_training(DataFile(path))
+    X, y = rows.encoding.apply(rows.features), rows.y
     if not sp.issparse(X):
         return np.ascontiguousarray(X), y
     counts = X.shape[1] > 10_000 and not (X.data % 1).any()

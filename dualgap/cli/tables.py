@@ -200,9 +200,9 @@ def _read_text(source: Source) -> tuple[list[str], list[Any], str]:
 
 
 def _read_parquet(source: Source) -> tuple[list[str], list[Any], None]:
-    import pyarrow.parquet
+    from pyarrow import parquet
 
-    table = pyarrow.parquet.ParquetFile(pa.BufferReader(source.content)).read()
+    table = parquet.ParquetFile(pa.BufferReader(source.content)).read()
     index = (table.schema.pandas_metadata or {}).get("index_columns", [])  # is not data
     table = table.drop_columns([n for n in index if isinstance(n, str) and n not in source.keep])
     columns = [

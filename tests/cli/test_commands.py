@@ -1,36 +1,18 @@
-"""Saved models, and the command line."""
+"""What each command does with a clean file."""
 
-import gzip
 import io
 import json
+import os
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose
+from sklearn.linear_model import LogisticRegression
 
 import dualgap as dg
-from dualgap import files
-from dualgap.cli import main
-from tests.samples import blobs
-
-X, y = blobs(60, 3)
-TABLE = pd.DataFrame(X.round(2), columns=["age", "pay", "debt"]).assign(
-    city=["Oslo", "Lima", "Pune", "Lima"] * 15, result=np.where(y > 0, "yes", "no")
-)
-CSV = TABLE.to_csv(index=False)
-
-
-@pytest.fixture
-def run(tmp_path, capsys, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    Path("data.csv").write_text(CSV)
-
-    def command(line):
-        return main(line.split()), *capsys.readouterr()
-
-    return command
+from tests.cli.loans import CSV, TABLE
 
 
 @pytest.mark.parametrize("label", ["result", "city"])
@@ -56,80 +38,6 @@ def test_prediction_ignores_case_and_how_accents_are_encoded(run):
     assert run("predict m new.csv") == run("predict m data.csv")
 
 
-def objective(run, name, options=""):
-    return json.loads(run(f"solve {name} --model soft --json {options}")[1])["objective"]
-
-
-@pytest.mark.parametrize(
-    ("text", "options"),
-    [
-        ("\ufeff" + CSV.replace("\n", "\r\n"), ""),
-        (TABLE.to_csv(index=False, sep=";", decimal=","), ""),
-        (TABLE.to_csv(index=False, sep="\t"), ""),
-        (CSV.replace(",", " , "), ""),
-        (CSV.replace("\n", "\n\n,,,,\n", 3), ""),
-        (CSV.replace("yes", "YES", 3).replace("Oslo", "oslo", 1), ""),
-        ("Loans\n" + CSV, "--skip-rows 1"),
-        (TABLE.to_csv(index=False, header=False), "--no-header"),
-    ],
-    ids=range(8),
-)
-def test_files_as_people_save_them(run, text, options):
-    Path("saved.csv.gz").write_bytes(gzip.compress(text.encode()))
-    assert objective(run, "saved.csv.gz", options) == pytest.approx(objective(run, "data.csv"))
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("Loans\n" + CSV, "--skip-rows"),
-        ("Loans,,,,\n" + CSV, "--skip-rows"),
-        (TABLE.to_csv(index=False, header=False), "--no-header"),
-        (TABLE.to_csv(), "--drop"),
-        (CSV + "1,n/a,1,Oslo,no\n", "'pay', data row 61, holds 'n/a'"),
-        (CSV + "1,,1,Oslo,no\n", "'pay', data row 61, is empty"),
-        (CSV + "1,1,1,1,Oslo,no\n", "line 62"),
-        ("", "empty"),
-    ],
-    ids=range(8),
-)
-def test_ambiguous_files_are_refused_in_one_line(run, text, message):
-    Path("saved.csv").write_text(text)
-    code, _, errors = run("solve saved.csv --model soft")
-    assert code == 2 and message in errors and errors.count("\n") == 1
-
-
-def test_libsvm_keeps_its_index_base_and_width(run):
-    Path("train").write_text(
-        "\ufeff# note\n1 qid:1 0:3 2:5\r\n\r\n-1 qid:1 0:1\n", encoding="utf-8"
-    )
-    Path("new").write_text("1 1:9\n1 2:9 7:1\n")
-    assert run("solve train --model hard --out m")[0] == 0
-    assert [line.split(",")[0] for line in run("predict m new")[1].split()] == ["label", "-1", "1"]
-
-
-@pytest.mark.parametrize(
-    ("text", "expected"),
-    [
-        ("1 0:2 1:7\n-1 0:4\n", [[2, 7], [4, 0]]),
-        ("# title\n1 qid:3 1:2 2:7 # remark\n-1 qid:3 1:4\n", [[2, 7], [4, 0]]),
-        ("+1 1:2 2:7\r\n\r\n-1\r\n", [[2, 7], [0, 0]]),
-        ("\ufeff1 1:2 2:7\n-1 1:4\n", [[2, 7], [4, 0]]),
-        ("1 2:7 1:2\n-1 1:4\n", "sorted and unique"),
-        ("1 1:2 1:7\n-1 2:4\n", "sorted and unique"),
-        ("1 1:nan 2:7\n-1 1:4\n", "NaN"),
-    ],
-    ids=["zero-based", "comments", "empty row", "mark", "unsorted", "repeated", "nan"],
-)
-def test_libsvm_as_people_save_it(text, expected, tmp_path):
-    (path := tmp_path / "data.svm").write_bytes(text.encode())
-    if isinstance(expected, str):
-        with pytest.raises(ValueError, match=expected):
-            files.read_libsvm(files.Source(path))
-    else:
-        assert_array_equal(files.read_libsvm(files.Source(path))[0].toarray(), expected)
-
-
 def test_exit_codes_and_safe_output(run):
     assert run("solve data.csv --model hard")[0] == 3
     assert run("solve data.csv --model soft --out data.csv")[0] == 2
@@ -137,3 +45,69 @@ def test_exit_codes_and_safe_output(run):
     Path("risky.csv").write_text(CSV.replace("yes", "=1+1"))
     assert run("solve risky.csv --model logistic --out m --plot m.png")[0] == 0
     assert "\n'=1+1," in run("predict m risky.csv")[1] and Path("m.png").exists()
+
+
+@pytest.mark.parametrize(
+    "model", ["logistic --label result --standardize", "soft --label city", "kernel --gamma 0.3"]
+)
+def test_weights_count_as_repeated_rows(run, facts, model):
+    counts = np.resize([1, 3, 2, 5, 1], 60)
+    TABLE.assign(n=counts).to_csv("counted.csv", index=False)
+    TABLE.loc[TABLE.index.repeat(counts)].to_csv("repeated.csv", index=False)
+    weighted = facts(f"solve counted.csv --model {model} --weights n --out m")
+    repeated = facts(f"solve repeated.csv --model {model}")
+    assert weighted["objective"] == pytest.approx(repeated["objective"], rel=1e-5)
+    assert run("verify m counted.csv")[0] == run("predict m data.csv")[0] == 0
+    code, _, errors = run("verify m data.csv")
+    assert code == 2 and "--weights" in errors
+
+
+def test_kept_columns_are_copied_as_safe_text(run):
+    ids = ["007", "=HYPERLINK(1)", "", "-5", "a,b"] * 12
+    TABLE.assign(id=ids).to_csv("new.csv", index=False)
+    run("solve data.csv --model logistic --out m")
+    assert run("predict m new.csv --keep ID --out p.csv")[0] == 0
+    written = pd.read_csv("p.csv", dtype=str, keep_default_na=False)
+    assert list(written) == ["id", "label", "p(no)", "p(yes)"]
+    assert list(written.id[:5]) == ["007", "'=HYPERLINK(1)", "", "-5", "a,b"]
+
+
+def test_wide_one_hot_columns_are_sparse_and_keep_their_names(run, facts):
+    table = pd.concat([TABLE] * 4).assign(city=[f"town{k % 70}" for k in range(240)])
+    table.to_csv("towns.csv", index=False)
+    fit = facts("solve towns.csv --model logistic --standardize --tol 1e-10 --out m")
+    dense = pd.get_dummies(table.drop(columns="result"), prefix_sep="=", dtype=float)
+    standard = (dense - dense.mean()) / dense.std(ddof=0)
+    peer = LogisticRegression(solver="newton-cholesky", tol=1e-10).fit(standard, table.result)
+    model = dg.load("m")
+    assert fit["columns"] == list(dense) == list(model.feature_names)
+    assert model.encoding.apply(table).nnz == 240 * 4
+    assert_allclose(model.predict_proba(table), peer.predict_proba(standard), atol=1e-4)
+    assert run("verify m towns.csv")[0] == 0
+
+
+def test_no_output_replaces_another_file(run):
+    os.symlink("m.png", "link.png")
+    os.link("data.csv", "twin.csv")
+    for outputs in ("m.png --plot m.png", "m.png --plot link.png", "twin.csv", ".", "absent/m"):
+        assert run(f"solve data.csv --model soft --out {outputs}")[0] == 2
+    assert not Path("m.png").exists() and Path("data.csv").read_text() == CSV
+
+
+def test_predictions_appear_whole_or_not_at_all(run, monkeypatch):
+    run("solve data.csv --model soft --out m")
+    Path("old.csv").write_text("old")
+    Path("old.csv").chmod(0o600)
+    os.symlink("old.csv", "link.csv")
+
+    def fill_the_disk(frame, file, **options):
+        file.write(b"label")
+        raise OSError("No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(pd.DataFrame, "to_csv", fill_the_disk)
+        assert run("predict m data.csv --out link.csv")[0] == 2
+    assert Path("old.csv").read_text() == "old"
+    assert run("predict m data.csv --out link.csv")[0] == 0
+    assert Path("link.csv").is_symlink() and Path("old.csv").stat().st_mode & 0o777 == 0o600
+    assert len(pd.read_csv("old.csv")) == 60
