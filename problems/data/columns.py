@@ -1,11 +1,13 @@
 """The statistics of X's columns, from the one pass that also validates them."""
 
-from dataclasses import dataclass
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from dualgap.problems.data import inputs
+from dualgap.problems.data.checksum import Checksum
 from dualgap.problems.data.rows import Rows, rows_of, total
 from dualgap.problems.support import arguments
 from dualgap.problems.support.arrays import (
@@ -34,6 +36,9 @@ class Columns:
     mean: Array
     size: Array
     fourth: Array  # the mean fourth power
+    # The caller's own matrix, and its checksum when these statistics were taken.
+    watched: Matrix | None = None
+    checksum: Checksum | None = None
 
     @classmethod
     def of(cls, X: Matrix, may_shift: bool) -> "Columns":
@@ -44,7 +49,7 @@ class Columns:
         far &= (mean != 1) | (square != 1)  # a column of ones is common, and harmless
         if may_shift and far.any() and size.max() < _LARGEST:
             if rows.sparse:
-                far &= np.bincount(X.indices, minlength=rows.d) == rows.n
+                far &= total(rows.map(_stored_counts)) == rows.n
             # The first row, unlike the mean, leaves a constant column exactly zero.
             origin[far] = dense(rows.take(np.arange(1)))[0, far]
             rows = rows.shifted(origin)
@@ -63,7 +68,14 @@ class Columns:
 
 def checked_columns(X: Matrix, names: inputs.Names, fit_intercept: bool) -> Columns:
     """Refuses non-finite values, which the columns' sums reveal at no further cost."""
-    columns = Columns.of(X, arguments.flag("fit_intercept", fit_intercept))
+    may_shift = arguments.flag("fit_intercept", fit_intercept)
+    if isinstance(X, Rows):  # on Dask, every pass checks its own chunks
+        with using_threads():
+            columns = Columns.of(X, may_shift)
+    else:
+        with using_threads() if X.size >= WORTH_COMPILING else nullcontext():
+            checksum = Checksum.of(X, may_copy=True)
+            columns = replace(Columns.of(X, may_shift), watched=X, checksum=checksum)
     if not columns.size.max() < _LARGEST:
         inputs.refuse_non_finite(X, names)
         raise ValueError(
@@ -82,6 +94,11 @@ def _moments(rows: Rows) -> Array:
 
     with using_threads():
         return total(rows.map(power_sums)) / rows.n
+
+
+def _stored_counts(block: Matrix) -> Array:
+    height, d = block.shape
+    return np.full(d, height) if is_dense(block) else np.bincount(block.indices, minlength=d)
 
 
 def _power_sums(block: Matrix) -> Array:

@@ -8,19 +8,17 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from dualgap.problems.data.rows import rows_of
+from dualgap.problems.data.rows import canonical, rows_of
+from dualgap.problems.data.tables import Names as Names
+from dualgap.problems.data.tables import column_label as column_label
+from dualgap.problems.data.tables import column_names, numbers_only, to_array
 from dualgap.problems.support.arguments import number
 from dualgap.problems.support.arrays import Array, Matrix, is_dense
 
-Names = tuple[Any, ...] | None
-
-
-def column_label(names: Names, j: int) -> str:
-    return f"column {j}" if names is None else f"column {names[j]!r}"
-
 
 def is_lazy(X: Any) -> bool:
-    return hasattr(X, "__dask_graph__")
+    """Whether X is one of Dask's own collections. xarray's have the same method, lazy or not."""
+    return hasattr(X, "__dask_graph__") and type(X).__module__.startswith("dask")
 
 
 def gathered(X: Any) -> Any:
@@ -29,70 +27,55 @@ def gathered(X: Any) -> Any:
         return X
     import pandas as pd
 
-    from dualgap.problems.data import dask_rows
+    matrix, names, _ = read_paired(X, in_memory=True)
+    return matrix if names is None else pd.DataFrame(matrix, columns=X.columns)
 
-    matrix = dask_rows.read(X)[0].in_memory()
-    return pd.DataFrame(matrix, columns=X.columns) if hasattr(X, "columns") else matrix
+
+def read_paired(X: Any, in_memory: bool, **vectors: Any) -> tuple[Matrix, Names, dict[str, Any]]:
+    """X, its names, and the vectors that go with its rows, computed if they are lazy.
+
+    A Dask X stays where it is, as `Rows`, unless it is wanted `in_memory`. Whatever might pair
+    the rows wrongly is refused.
+    """
+    lazy = {name: values for name, values in {"X": X, **vectors}.items() if is_lazy(values)}
+    if lazy:
+        from dualgap.problems.data import dask_reading
+
+        for name, values in lazy.items():
+            dask_reading.refuse_shuffled(name, values)
+    if "X" not in lazy:
+        vectors = {name: v.compute() if name in lazy else v for name, v in vectors.items()}
+        refuse_misaligned(X, **vectors)
+        return *read_matrix(X), vectors
+    rows, labelled, vectors = dask_reading.read(X, vectors)
+    refuse_misaligned(labelled, **vectors)
+    _refuse_empty(rows.shape)
+    return rows.in_memory() if in_memory else rows, column_names(X), vectors
+
+
+def _refuse_empty(shape: tuple[int, int]) -> None:
+    if 0 in shape:
+        missing = "columns" if shape[0] else "rows"
+        raise ValueError(f"X has no {missing}: its shape is {shape}. Check how it was selected.")
 
 
 def read_matrix(X: Any) -> tuple[Matrix, Names]:
     """A 2-D real array (of any type and order) or a canonical float64 CSR array, and its names."""
-    names = tuple(X.columns) if hasattr(X, "columns") else None
+    names = column_names(X)
     X = gathered(X)
     if type(X) is not np.ndarray and not sp.issparse(X):
-        X = _to_array(X, names)
+        X = to_array(X, names)
     if X.ndim != 2:
         raise ValueError(
             f"X must be 2-D, rows by columns, but its shape is {X.shape}. Use X.reshape(-1, 1) "
             "for one column, or X.reshape(1, -1) for one row."
         )
-    if 0 in X.shape:
-        missing = "columns" if X.shape[0] else "rows"
-        raise ValueError(f"X has no {missing}: its shape is {X.shape}. Check how it was selected.")
+    _refuse_empty(X.shape)
     if X.dtype.kind in "OUST":
-        X = _numbers_only(X, names)
+        X = numbers_only(X, names)
     if X.dtype.kind not in "biuf":
         raise TypeError(f"X must hold real numbers, not {X.dtype}. Convert it to float first.")
-    if not is_dense(X):
-        X = sp.csr_array(X.astype(np.float64, copy=False))
-        if not X.has_canonical_format:
-            X = X.copy()
-            X.sum_duplicates()
-    return X, names
-
-
-def _to_array(X: Any, names: Names) -> Matrix:
-    if names is not None and hasattr(X, "iloc"):  # pandas
-        kinds = set(X.dtypes)
-        if names and all(getattr(kind, "fill_value", None) == 0 for kind in kinds):
-            return X.sparse.to_coo()
-        if all(kind.kind in "biuf" for kind in kinds):
-            plain = all(isinstance(kind, np.dtype) and kind.kind != "b" for kind in kinds)
-            return X.to_numpy() if plain else X.to_numpy(np.float64, na_value=np.nan)
-        return X.to_numpy(object, na_value=None)
-    if names is not None and hasattr(X, "schema"):  # Polars, which would turn dates into numbers
-        for j, kind in enumerate(X.dtypes):
-            if kind.is_temporal():
-                raise TypeError(f"X {column_label(names, j)} holds {kind}. Convert it to numbers.")
-    if np.ma.isMaskedArray(X):
-        return np.ma.filled(X.astype(np.float64), np.nan)
-    try:
-        array = np.asarray(X)
-    except ValueError:
-        raise ValueError("The rows of X differ in length. Give each the same columns.") from None
-    # One word in nested lists turns every number into text.
-    return np.asarray(X, dtype=object) if array.dtype.kind in "US" else array
-
-
-def _numbers_only(X: Array, names: Names) -> Array:
-    for j, column in enumerate(X.T):
-        for i, cell in enumerate(column.tolist()):
-            if cell is not None and (isinstance(cell, str) or not hasattr(cell, "__float__")):
-                raise TypeError(
-                    f"X {column_label(names, j)} is not numeric: row {i} holds {cell!r}. Convert "
-                    "it to numbers, encode categories (pandas.get_dummies), or drop the column."
-                )
-    return X.astype(np.float64)
+    return X if is_dense(X) else canonical(X), names
 
 
 def refuse_non_finite(X: Matrix, names: Names) -> None:
@@ -269,10 +252,14 @@ def weigh_classes(weights: Array, class_weight: Any, classes: Array, codes: Arra
     totals, labels = np.bincount(codes, weights, len(classes)), classes.tolist()
     factors = np.ones(len(classes))
     if isinstance(class_weight, Mapping):
+        # A fold may lack a class. An unknown name is a slip only if some class goes unnamed.
+        complete = all(label in class_weight for label in labels)
         for label, factor in class_weight.items():
-            if label not in labels:
+            factor = number(f"class_weight[{label!r}]", factor, zero=True)
+            if label in labels:
+                factors[labels.index(label)] = factor
+            elif not complete:
                 raise ValueError(f"class_weight names {label!r}, but the classes are {labels}.")
-            factors[labels.index(label)] = number(f"class_weight[{label!r}]", factor, zero=True)
     elif class_weight is not None:
         if not (isinstance(class_weight, str) and class_weight == "balanced"):
             raise ValueError(f"class_weight must be a dict or 'balanced', not {class_weight!r}.")

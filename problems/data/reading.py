@@ -25,16 +25,10 @@ def read(
     in_memory: bool = False,
 ) -> Dataset:
     """With `in_memory`, a Dask input is gathered, or refused if it is too large for that."""
-    inputs.refuse_misaligned(X, y=y, sample_weight=sample_weight, offset=offset)
-    if in_memory:
-        X = inputs.gathered(X)
-    if inputs.is_lazy(X):
-        from dualgap.problems.data import dask_rows
-
-        names = tuple(X.columns) if hasattr(X, "columns") else None
-        matrix, y, sample_weight, offset = dask_rows.read(X, y, sample_weight, offset)
-    else:
-        matrix, names = inputs.read_matrix(X)
+    matrix, names, vectors = inputs.read_paired(
+        X, in_memory, y=y, sample_weight=sample_weight, offset=offset
+    )
+    y, sample_weight, offset = vectors.values()
     n, classes = matrix.shape[0], None
     if targets in ("two classes", "classes"):
         classes, y = inputs.read_labels(y, n)
@@ -67,4 +61,13 @@ def read(
 
 
 def refuse_if_changed(data: Dataset) -> None:
-    """X is not copied, so the caller can change it under the problem."""
+    """X is not copied, so the caller can change it under the problem.
+
+    Its statistics, and whatever else was derived from it, would then be wrong.
+    """
+    checksum = data.columns.checksum
+    if checksum is not None and data.X is data.columns.watched and not checksum.matches(data.X):
+        raise ValueError(
+            "X has changed since the problem was built, and the problem holds no copy of it. "
+            "Build the problem again, or give it X.copy() if X is to be reused."
+        )

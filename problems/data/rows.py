@@ -199,7 +199,7 @@ class DenseRows(Rows):
         else:
             block = self._X.take(which, axis=0)  # several times faster than indexing
         if self._origin is not None:
-            return np.asarray(block - self._origin)
+            return np.asarray(np.subtract(block, self._origin, dtype=np.float64))
         return np.asarray(block, dtype=np.float64)
 
     def map(self, task: Callable[..., Result], *vectors: Array) -> list[Result]:
@@ -227,7 +227,9 @@ class DenseRows(Rows):
         return DenseRows(self._X, origin, self._index)
 
     def resident(self) -> Matrix | None:
-        plain = self._origin is None and self._index is None and self._X.dtype != np.float16
+        kind = self._X.dtype
+        compilable = kind.isnative and kind.type not in (np.float16, np.longdouble)
+        plain = compilable and self._origin is None and self._index is None
         return np.asarray(self._X) if plain else None
 
 
@@ -285,6 +287,15 @@ class SparseRows(Rows):
 
     def resident(self) -> Matrix | None:
         return self._X
+
+
+def canonical(X: Any) -> Matrix:
+    """A sparse matrix as float64 CSR with sorted, distinct indices. Copied only if need be."""
+    X = sp.csr_array(X.astype(np.float64, copy=False))
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return X
 
 
 def rows_of(X: Matrix) -> Rows:

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 import scipy.sparse as sp
 
@@ -35,6 +36,12 @@ def changed(array, where, value, dtype=None):
         ),
         ({"X": FRAME.assign(day=pd.Timestamp(0))}, "column 'day' is not numeric"),
         ({"X": changed(X, (6, 1), "n/a", object).tolist()}, "column 1 is not numeric: row 6"),
+        ({"X": FRAME.assign(zone=pd.Categorical(y))}, "column 'zone'.*categorical"),
+        ({"X": pa.table({"zone": pa.array(y).dictionary_encode()})}, "column 'zone'.*categorical"),
+        ({"X": pa.table({"a": [1, None] * 15})}, "NaN.*row 1, column 'a'"),
+        ({"X": pa.Table.from_pandas(FRAME.sort_values("age"))}, "pandas index"),
+        ({"X": pl.DataFrame({"a": X[:, 0]}).lazy()}, "collect"),
+        ({"X": pl.DataFrame({"a": X})}, "column 'a' holds Array"),
         ({"X": X + 1j}, "real numbers"),
         ({"X": X * 1e200}, "overflow"),
         ({"X": X[:, 0]}, "reshape"),
@@ -144,7 +151,14 @@ def test_bad_rows_at_prediction(make, new, message):
 
 
 @pytest.mark.parametrize(
-    "table", [X.tolist(), FRAME, pl.DataFrame(FRAME.to_dict("list")), FRAME.astype("Float64")]
+    "table",
+    [
+        X.tolist(),
+        FRAME,
+        pl.DataFrame(FRAME.to_dict("list")),
+        FRAME.astype("Float64"),
+        pa.table(FRAME),
+    ],
 )
 @pytest.mark.parametrize(
     "labels",
@@ -164,6 +178,24 @@ def test_tables_and_labels(table, labels):
     np.testing.assert_allclose(solution.coef, expected.coef, atol=1e-9)
     right = solution.predict(table) == np.ravel(labels)
     np.testing.assert_array_equal(right, expected.predict(X) == y)
+
+
+@pytest.mark.parametrize("kind", [np.longdouble, ">f8"])
+def test_types_that_compiled_code_cannot_read(kind):
+    X, y = blobs(40_000, 30)
+    odd = X.astype(kind)
+    for make in (dg.Logistic, dg.SoftMarginSVM):
+        expected = dg.solve(make(X, y, C=0.01)).objective
+        assert dg.solve(make(odd, y, C=0.01)).objective == pytest.approx(expected, rel=2e-6)
+    expected, solution = (dg.solve(dg.KernelSVM(A[:1200], y[:1200])) for A in (X, odd))
+    np.testing.assert_allclose(
+        solution.decision_function(odd[:3000]), expected.decision_function(X[:3000]), atol=1e-2
+    )
+
+
+def test_class_weight_may_name_a_class_that_a_fold_lacks():
+    problem = dg.Logistic(X, y, class_weight={-1: 2, 1: 3, 7: 20})
+    np.testing.assert_array_equal(problem.data.weights, np.where(y > 0, 3, 2))
 
 
 def test_a_problem_prints_its_mathematics():

@@ -9,6 +9,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse as sp
 from distributed import Client, LocalCluster
 
 import dualgap as dg
@@ -33,6 +34,28 @@ def test_uneven_empty_and_one_class_chunks(kind, options):
     predicted = solution.predict(lazy)
     assert isinstance(predicted, da.Array)
     np.testing.assert_array_equal(predicted.compute(), solution.predict(X))
+
+
+@pytest.mark.parametrize("kind", ["logistic", "unpenalised", "soft", "rbf"])
+@pytest.mark.parametrize("meta", [sp.csr_matrix((0, 0)), np.zeros((0, 0))])
+def test_sparse_chunks_stay_sparse(kind, meta):
+    make, (X, y) = FORMULATIONS[kind][0], blobs(900, 20)
+    X[np.abs(X) < 1] = 0
+    X[:, 3] += 1e5
+    lazy = da.from_array(X, ((300, 0, 600), 20)).map_blocks(sp.csr_matrix, meta=meta)
+    problem = make(lazy, y)
+    assert problem.data.rows.sparse and problem.data.rows.entries == np.count_nonzero(X)
+    solution, expected = dg.solve(problem, "native"), dg.solve(make(X, y))
+    assert solution.objective == pytest.approx(expected.objective, rel=2e-6)
+    np.testing.assert_array_equal(solution.predict(lazy).compute(), solution.predict(X))
+
+
+def test_wide_sparse_chunks():
+    X = sp.random_array((600, 200_000), density=1e-4, format="csr", rng=0)
+    y = np.arange(600) % 2
+    lazy = da.from_array(sp.csr_matrix(X), (200, -1), asarray=False)
+    expected = dg.solve(dg.Logistic(X, y, C=1)).objective
+    assert dg.solve(dg.Logistic(lazy, y, C=1)).objective == pytest.approx(expected, rel=2e-6)
 
 
 def test_a_filtered_frame_has_unknown_chunk_sizes():
