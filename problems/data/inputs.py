@@ -75,6 +75,9 @@ def read_matrix(X: Any) -> tuple[Matrix, Names]:
         X = numbers_only(X, names)
     if X.dtype.kind not in "biuf":
         raise TypeError(f"X must hold real numbers, not {X.dtype}. Convert it to float first.")
+    if X.dtype.type is np.longdouble:  # no method can use the further digits
+        with np.errstate(over="ignore"):
+            X = X.astype(np.float64)
     return X if is_dense(X) else canonical(X), names
 
 

@@ -42,7 +42,7 @@ def test_only_a_change_is_refused(layout, n):
 def test_changes_that_keep_every_column_sum_are_seen(n):
     one_hot = np.eye(8)[np.arange(n) % 7]
     checksum = Checksum.of(one_hot)
-    swaps = [(0, 1), (3, n - 2), (0, min(128, n - 1))]  # the last pair meets the same keys
+    swaps = [(0, 1), (3, n - 1), (0, min(128, n - 1))]  # the last pair meets the same keys
     for i, j in swaps:
         swapped = one_hot.copy()
         swapped[[i, j]] = one_hot[[j, i]]
