@@ -1,26 +1,32 @@
 """Convex constraints on (w, b), with their prices.
 
-CVXPY compiles them once, without the data, to h − Ax ∈ K, where x is θ and then any auxiliary
+CVXPY compiles them, without the data, to h − Ax ∈ K, where x is θ and then any auxiliary
 variables. For z in the dual cone K*, the dual gains −hᵀz, and Zᵀα is offset by Aᵀz.
 """
 
 import math
-from collections.abc import Sequence
-from types import SimpleNamespace
+from functools import partial
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
+from cvxpy.lin_ops.lin_utils import ID_COUNTER
 
-from dualgap.problems.certificate.judge import Multipliers, Point, Prices, balanced
-from dualgap.problems.constraints.cones import ConicSet, clarabel_solve
-from dualgap.problems.constraints.parse import Coefficients, named_constraints
+from dualgap.problems.certificate.judge import FEASIBLE, Multipliers, Point, Prices, balanced
+from dualgap.problems.constraints import affine
+from dualgap.problems.constraints import prices as pricing
+from dualgap.problems.constraints.canonical import ConicForm
+from dualgap.problems.constraints.cones import ConicSet
+from dualgap.problems.constraints.infeasibility import conflict_error, find_conflict
+from dualgap.problems.constraints.parse import ROW_WEIGHTS, Coefficients, named_constraints
+from dualgap.problems.constraints.subproblem import clarabel_solve, minimise
+from dualgap.problems.constraints.violation import as_dense, violation
 from dualgap.problems.data.dataset import Dataset
 from dualgap.problems.data.factor import Factor, with_ones
-from dualgap.problems.support.arrays import Array, dense, smallest
-from dualgap.problems.support.cvxpy_lock import exclusive
-from dualgap.problems.support.errors import InfeasibleError
+from dualgap.problems.support.arrays import Array, smallest
+from dualgap.problems.support.cvxpy_lock import locked
+from dualgap.problems.support.deadline import seconds_left
 
 MOST_COLUMNS = 2000
 
@@ -33,7 +39,7 @@ class Constraints:
                 f"Constraints need d x d matrices, and {data.d:,} columns are past the limit of "
                 f"{MOST_COLUMNS:,}. Select fewer columns."
             )
-        with exclusive():
+        with locked():
             w = cp.Variable(data.d, name="w")
             b = cp.Variable(name="b") if data.fit_intercept else cp.Constant(0.0)
             named = named_constraints(Coefficients(w, data.names), b, constraints, bounds)
@@ -42,28 +48,63 @@ class Constraints:
     def __init__(self, data: Dataset, w: Any, b: Any, named: dict[Any, Any]) -> None:
         self.named, self._w, self._b, self._origin = named, w, b, data.columns.origin
         self._fit_intercept, self._width = data.fit_intercept, data.d + 1
-        program = cp.Problem(cp.Minimize(cp.sum(w) + b), list(named.values()))
-        self._foreign = [v for v in program.variables() if v is not w and v is not b]
-        compiled, self._chain, self._inverse = program.get_problem_data(cp.CLARABEL, solver_opts={})
-
-        # Put the columns in the order (w, b, auxiliary), with b measured for the shifted rows.
-        A, starts = sp.csc_array(compiled["A"]), compiled["param_prob"].var_id_to_col
-        own = [
-            *range(starts[w.id], starts[w.id] + data.d),
-            *([starts[b.id]] if data.fit_intercept else []),
-        ]
-        self._order = np.append(own, np.setdiff1d(np.arange(A.shape[1]), own)).astype(int)
-        on_b = A[:, own[data.d :]] if data.fit_intercept else sp.csc_array((A.shape[0], 1))
-        on_w = A[:, own[: data.d]] - on_b @ sp.csr_array(self._origin[None])
-        A = sp.hstack([on_w, on_b, A[:, self._order[len(own) :]]], "csr")
-        self.set = ConicSet(A, np.asarray(compiled["b"], dtype=np.float64), compiled["dims"])
-        self.involve_intercept = bool(on_b.count_nonzero())
-        self._auxiliaries = A.shape[1] - self._width
         # A change of about this much in each entry of θ moves a score by 1.
         self._unit = 1 / np.append(np.where(data.columns.size > 0, data.columns.size, 1.0), 1.0)
+        self._parameters = [(name, p) for name, rule in named.items() for p in rule.parameters()]
+        self._compile()
+
+    def _compile(self) -> None:
+        """A Parameter may be set later. Until then any value will do to show the cones."""
+        self._compiled_at = self._parameter_values()
+        unset = [parameter for _, parameter in self._parameters if parameter.value is None]
+        try:
+            for parameter in unset:
+                parameter.value = parameter.project(np.ones(parameter.shape))
+            self._form = ConicForm(self.named, self._w, self._b, self._origin, self._unit)
+        except BaseException:
+            self._compiled_at = []
+            raise
+        finally:
+            for parameter in unset:
+                parameter.value = None
+
+    def _parameter_values(self) -> list[bytes | None]:
+        values = (parameter.value for _, parameter in self._parameters)
+        return [None if value is None else as_dense(value).tobytes() for value in values]
 
     def refresh(self) -> None:
         """Read the constraints' Parameters again."""
+        with locked():
+            for name, parameter in self._parameters:
+                if parameter.value is None:
+                    raise ValueError(
+                        f"The Parameter {parameter.name()} in constraint {name!r} has no value. "
+                        "Set its `value` first."
+                    )
+            if self._parameter_values() != self._compiled_at:
+                self._compile()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_form": None, "next_id": ID_COUNTER.count}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """CVXPY numbers variables within a process, so new ones must start past those that arrive."""
+        with locked():
+            ID_COUNTER.count = max(ID_COUNTER.count, state.pop("next_id"))
+            vars(self).update(state)
+            self._compile()
+
+    @property
+    def set(self) -> ConicSet:
+        return self._form.set
+
+    @property
+    def involve_intercept(self) -> bool:
+        return self._form.involves_intercept
+
+    def as_data(self) -> dict[str, Any] | None:
+        """Plain data for `affine.from_data`, or None unless every constraint is affine in (w, b)."""
+        return affine.as_data(self._form)
 
     def __str__(self) -> str:
         return f"{len(self.named)} constraint{'s' * (len(self.named) > 1)}"
@@ -97,10 +138,10 @@ class Constraints:
         H[np.diag_indices(len(H))] += (
             (1e-13 * diagonal.max() + 1e-100) * (diagonal <= 0) / self._unit**2
         )
-        found = self.set.minimise(H, gradient, np.pad(theta, (0, self._auxiliaries)))
+        found = minimise(self.set, H, gradient, theta, partial(violation, self._form))
         if found is None or not np.isfinite(np.concatenate(found)).all():
             return np.zeros_like(theta), Prices(
-                np.zeros(len(self.set.h)), np.zeros(self._auxiliaries)
+                np.zeros(len(self.set.h)), np.zeros(self._form.auxiliaries)
             )
         x, z = found
         return x[: self._width], Prices(self.set.into_dual_cone(z), x[self._width :])
@@ -112,12 +153,13 @@ class Constraints:
     def box(self) -> tuple[Array, Array] | None:
         """Bounds on w, if that is all that the constraints are."""
         A, h = self.set.A, self.set.h
-        if self._auxiliaries or self.involve_intercept or not self.set.polyhedral:
+        if self._form.auxiliaries or self.involve_intercept or not self.set.polyhedral:
             return None
-        if (np.diff(A.indptr) != 1).any():
+        entries = np.diff(A.indptr)
+        if (entries > 1).any():
             return None
         low, high = np.full(self._width - 1, -np.inf), np.full(self._width - 1, np.inf)
-        equal = np.arange(len(h)) < self.set.dims.zero
+        h, equal = h[entries == 1], np.flatnonzero(entries) < self.set.dims.zero
         below, above = equal | (A.data < 0), equal | (A.data > 0)
         np.maximum.at(low, A.indices[below], (h / A.data)[below])
         np.minimum.at(high, A.indices[above], (h / A.data)[above])
@@ -131,14 +173,13 @@ class Constraints:
     def charged(self, alpha: Array, prices: Prices) -> Multipliers:
         """The dual point (α, z). The auxiliaries need Aᵀz = 0, and what is left of it is charged."""
         z = self.set.into_dual_cone(prices.multipliers)
-        pushes = self.set.A.T @ z
-        left = np.abs(pushes[self._width :])
-        credit = -float(self.set.h @ z + left @ np.abs(prices.auxiliary))
-        if left.max(initial=0) > 1e-8 * (np.abs(z).max() + alpha.max()):
-            credit = -math.inf
-        return Multipliers(
-            alpha, None, prices._replace(multipliers=z), pushes[: self._width - 1], credit
-        )
+        gradient, width = self.set.A.T @ z, self._width
+        residual = np.abs(gradient[width:])
+        charge = residual * (np.abs(prices.auxiliary) + self._form.floor[width:])
+        cancels = residual <= 1e-8 * (self.set.magnitudes.T @ np.abs(z))[width:]
+        negligible = charge <= 1e-8 * np.abs(alpha).sum()
+        term = -float(self.set.h @ z + charge.sum()) if (cancels | negligible).all() else -math.inf
+        return Multipliers(alpha, None, prices._replace(multipliers=z), gradient[: width - 1], term)
 
     def multipliers(self, data: Dataset, point: Point, alpha: Array, upper: Array) -> Multipliers:
         """A feasible dual point for a penalised problem. Missing prices are the best for this α."""
@@ -157,87 +198,31 @@ class Constraints:
             return Multipliers(0 * alpha)  # no scaling of α can answer these prices
         return self.charged(alpha, prices)
 
-    def _row_sizes(self, theta: Array, auxiliary: Array) -> Array:
-        terms = np.append(np.abs(theta) + np.minimum(self._unit, 1), np.abs(auxiliary))
-        return np.asarray(abs(self.set.A) @ terms + np.abs(self.set.h) + 1e-300)
-
     def violation(
         self, data: Dataset, coef: Array, intercept: float, prices: Prices | None
     ) -> float:
-        """The worst violation, as a share of the size of its constraint's terms."""
-        theta = data.to_local(coef, intercept)
-        if self.set.polyhedral and not self._auxiliaries:
-            excess = self.set.A @ theta - self.set.h
-            excess[: self.set.dims.zero] = np.abs(excess[: self.set.dims.zero])
-            return float(np.max(excess / self._row_sizes(theta, np.zeros(0)), initial=0))
-        worst, floor = 0.0, min(float(self._unit.min()), 1.0)
-        if not np.isfinite(theta).all() or (self._foreign and prices is None):
+        """The worst violation in any entry, as a share of the size of that entry's terms."""
+        if prices is None and self._form.own_variables:
             return math.inf
-        with exclusive():
-            if self._foreign and prices is not None:
-                values = self._unpack(prices).primal_vars
-                for variable in self._foreign:
-                    variable.save_value(np.reshape(values[variable.id], variable.shape, order="F"))
-            self._w.value = coef
-            if self._fit_intercept:
-                self._b.value = theta[-1] - self._origin @ coef
-            for constraint in self.named.values():
-                size = max(
-                    np.abs(dense(sp.csr_array(np.atleast_2d(part.value)))).max()
-                    for part in constraint.args
-                )
-                breach = float(np.max(np.abs(constraint.violation())) / (size + floor))
-                worst = max(worst, math.inf if math.isnan(breach) else breach)
-        return worst
+        auxiliary = np.zeros(self._form.auxiliaries) if prices is None else prices.auxiliary
+        return violation(self._form, np.append(data.to_local(coef, intercept), auxiliary))
 
-    def _unpack(self, prices: Prices) -> Any:
-        """CVXPY's own map from the conic form back to the user's variables and constraints."""
-        x = np.zeros(len(self._order))
-        x[self._order[len(x) - self._auxiliaries :]] = prices.auxiliary
-        raw = SimpleNamespace(
-            status="Solved", x=x, z=prices.multipliers, obj_val=0.0, solve_time=0.0, iterations=0
-        )
-        return self._chain.invert(raw, self._inverse)
+    # For reports.
 
-    def binding_rows(self, theta: Array, prices: Prices, objective: float) -> Array:
-        """Which conic rows bind. Of a price and its slack, one vanishes, so compare their shares."""
-        sizes = self._row_sizes(theta, prices.auxiliary)
-        slack = self.set.h - self.set.A @ np.append(theta, prices.auxiliary)
-        worth = np.abs(prices.multipliers) * sizes / max(objective, 1e-300)
-        binds: Array = worth > np.maximum(1e-9, np.abs(slack) / sizes / 100)
-        for _, rows, _ in self.set.curved():
-            binds[rows] = worth[rows].max() > 1e-7
-        return binds
+    def _at(self, theta: Array, prices: Prices) -> tuple[ConicForm, Array, Array]:
+        return self._form, np.append(theta, prices.auxiliary), prices.multipliers
 
     def report(self, theta: Array, prices: Prices, objective: float) -> dict[str, Any]:
         """Each constraint's price, by name, and the names of those that bind."""
-        binds = self.binding_rows(theta, prices, objective)
-        with exclusive():
-            duals = self._unpack(prices._replace(multipliers=prices.multipliers * binds)).dual_vars
-        values = {}
-        for name, constraint in self.named.items():
-            value = np.asarray(duals.get(constraint.id, np.nan), dtype=np.float64)
-            if value.size == constraint.size:
-                value = value.reshape(constraint.shape, order="F")
-            values[name] = value.item() if value.ndim == 0 else value
-        return {
-            "prices": values,
-            "binding": tuple(name for name, value in values.items() if np.any(np.abs(value) > 0)),
-        }
+        return pricing.report(*self._at(theta, prices), objective)
+
+    def shrinks(self, theta: Array, prices: Prices, objective: float) -> bool:
+        """Whether a nonlinear inequality with room in it binds, such as a norm budget."""
+        return pricing.shrinks(*self._at(theta, prices), objective)
 
     def free_directions(self, theta: Array, prices: Prices, objective: float) -> Array:
         """Columns that span the moves of θ along all binding constraints, to first order."""
-        from scipy.linalg import null_space, orth
-
-        binds, z = self.binding_rows(theta, prices, objective), prices.multipliers
-        binds[: self.set.dims.zero] = True
-        unit = np.append(self._unit, np.full(self._auxiliaries, np.median(self._unit)))
-        A = self.set.A.toarray() * unit
-        normals = [*A[: self.set.linear_rows][binds[: self.set.linear_rows]], 0 * unit]
-        normals += [z[rows] @ A[rows] for _, rows, _ in self.set.curved() if binds[rows].any()]
-        tangent = null_space([row / (np.linalg.norm(row) or 1) for row in normals], rcond=1e-7)
-        moves = tangent[: self._width] * (np.abs(tangent[: self._width]) > 1e-7)
-        return np.asarray(self._unit[:, None] * (orth(moves, rcond=1e-6) if moves.size else moves))
+        return pricing.free_directions(*self._at(theta, prices), objective)
 
     # When there is no optimum.
 
@@ -258,12 +243,13 @@ class Constraints:
             ]
         )
         still /= np.linalg.norm(still, axis=1, keepdims=True) + 1e-300
-        unit = np.append(self._unit, np.full(self._auxiliaries, np.median(self._unit)))
-        own = np.pad(np.vstack([still, -Z.mean(axis=0), -Z]), ((0, 0), (0, self._auxiliaries)))
+        unit = self.set.units(self._unit)
+        own = np.pad(np.vstack([still, -Z.mean(axis=0), -Z]), ((0, 0), (0, self._form.auxiliaries)))
         h = np.zeros(len(own) + len(self.set.h))
         h[len(still)] = -1  # the mean margin rises by at least 1
         cones = [clarabel.ZeroConeT(len(still)), clarabel.NonnegativeConeT(len(Z) + 1)]
-        A = sp.vstack([sp.csr_array(own), self.set.A @ sp.diags_array(unit / unit.max())])
+        T = self.set.scaling(self.set.magnitudes @ unit)
+        A = sp.vstack([sp.csr_array(own), T @ self.set.A @ sp.diags_array(unit)])
         result = clarabel_solve(sp.eye_array(len(unit)), 0 * unit, A, h, cones + self.set.cones())
         direction = np.array(result.x)[: self._width] * self._unit
         gain = data.margins(direction)[data.weights > 0]
@@ -271,48 +257,35 @@ class Constraints:
         return direction if found else None
 
     def refuse_if_contradictory(self) -> None:
-        at = np.zeros(self._width + self._auxiliaries)
-        if self.set.minimise(np.diag(self._unit**-2), at[: self._width], at) is None:
-            self._name_the_conflict([], "contradict each other")
+        nearest = self._least_norm(self.set)
+        if nearest is not None and violation(self._form, nearest) <= FEASIBLE:
+            return
+        if witness := find_conflict(self._form):
+            raise conflict_error(witness)
 
     def refuse_if_inseparable(self, data: Dataset, hint: Array) -> None:
         """For a hard margin. Rows are added until no feasible model separates them, or one does."""
         live = data.weights > 0
         working = smallest(np.where(live, -hint, np.inf), 20 * self._width) & live
-        for _ in range(30):
-            with exclusive():
-                w, b = self.variables(data)
-                X = dense(data.X[np.flatnonzero(working)])
-                margin = cp.multiply(data.y[working], X @ w + b) >= 1
-                self._name_the_conflict([margin], "leave no hyperplane that separates the classes")
-                if w.value is None:
-                    return
-                margins = np.where(live, data.margins(data.to_local(w.value, b.value)), np.inf)
+        while seconds_left() > 0:
+            rows = np.flatnonzero(working)
+            Z = with_ones(data.rows.take(rows), self._width) * data.y[rows, None]
+            if not data.fit_intercept:
+                Z[:, -1] = 0
+            if witness := find_conflict(self._form, Z):
+                witness[ROW_WEIGHTS] = np.bincount(rows, witness[ROW_WEIGHTS], data.n)
+                raise conflict_error(witness)
+            x = self._least_norm(self.set.with_inequalities(-Z, -np.ones(len(Z))))
+            if x is None:
+                return
+            margins = np.where(live & ~working, data.margins(x[: self._width]), np.inf)
             if margins.min() > 0.999:
                 return
-            working |= smallest(margins, 5 * self._width) & live
+            working |= smallest(margins, max(5 * self._width, len(rows) // 2)) & live
 
-    def _name_the_conflict(self, always: Sequence[Any], fault: str) -> None:
-        """Raise, with a set from which no constraint can be dropped, if there is a conflict."""
-
-        def ray(names: list[Any]) -> dict[Any, Any] | None:
-            program = cp.Problem(cp.Minimize(0), [*always, *(self.named[name] for name in names)])
-            compiled, chain, inverse = program.get_problem_data(cp.CLARABEL, solver_opts={})
-            solution = chain.invert(chain.solve_via_data(program, compiled), inverse)
-            if solution.status in cp.settings.SOLUTION_PRESENT:
-                program.unpack(solution)
-            if solution.status != cp.INFEASIBLE:
-                return None
-            return {name: solution.dual_vars.get(self.named[name].id) for name in names}
-
-        with exclusive():
-            witness = ray(list(self.named))
-            for name in self.named if witness else ():
-                rest = [other for other in witness or () if other != name]
-                witness = (ray(rest) if rest else None) or witness
-        if witness:
-            raise InfeasibleError(
-                f"The constraints {', '.join(map(repr, witness))} {fault}. Relax or drop one. The "
-                "error's `witness` holds the multipliers that prove it.",
-                witness,
-            )
+    def _least_norm(self, region: ConicSet) -> Array | None:
+        zero = np.zeros(self._width)
+        found = minimise(
+            region, np.diag(self._unit**-2), zero, zero, partial(violation, self._form)
+        )
+        return None if found is None else found[0]

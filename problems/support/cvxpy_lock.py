@@ -37,9 +37,16 @@ class _Muted:
 
 
 @contextmanager
-def exclusive() -> Iterator[None]:
-    """Hold CVXPY for this thread. OSQP and SCS print even when told not to, so mute it too."""
+def locked() -> Iterator[None]:
+    """Hold CVXPY for this thread."""
     with _lock:
+        yield
+
+
+@contextmanager
+def exclusive() -> Iterator[None]:
+    """Hold CVXPY to call a solver. OSQP and SCS print even when told not to, so mute it too."""
+    with locked():
         stream, sys.stdout = sys.stdout, _Muted(sys.stdout)
         try:
             yield
