@@ -80,7 +80,7 @@ class ConicForm:
         return values
 
     def multipliers(self, z: Array) -> dict[Any, Any]:
-        """Each constraint's `dual_value`, as CVXPY would shape it, by name."""
+        """Each constraint's multiplier, by name."""
         duals = self._invert(np.zeros(self.auxiliaries), self._rotation.T @ z).dual_vars
         return {name: _shaped(rule, duals[rule.id]) for name, rule in self.named.items()}
 
@@ -92,21 +92,17 @@ class ConicForm:
             return self._chain.invert(raw, self._inverse)
 
 
-def is_nonzero(multiplier: Any) -> bool:
-    parts = multiplier if isinstance(multiplier, list) else [multiplier]
-    return any(np.any(part) for part in parts)
-
-
 def _domain(constraint: Any) -> list[Any]:
     """What the constraint's atoms require of their arguments, such as x ≥ 0 for √x."""
     return [rule for side in constraint.args for rule in side.domain if rule.variables()]
 
 
 def _shaped(constraint: Any, dual: Any) -> Any:
+    """Like the constraint. For a cone with several arguments, their multipliers end to end."""
     if len(constraint.dual_variables) > 1 and isinstance(constraint, cp.constraints.cones.Cone):
         with locked():
             constraint.save_dual_value(dual)
-            return [np.array(part) for part in constraint.dual_value]
+            return np.concatenate([np.ravel(part, order="F") for part in constraint.dual_value])
     value = np.asarray(dual)
     if value.size == constraint.size:
         value = value.reshape(constraint.shape, order="F")

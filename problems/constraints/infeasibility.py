@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from dualgap.problems.constraints.canonical import ConicForm, is_nonzero
+from dualgap.problems.constraints.canonical import ConicForm
 from dualgap.problems.constraints.cones import ConicSet
 from dualgap.problems.constraints.parse import ROW_WEIGHTS
 from dualgap.problems.constraints.subproblem import clarabel_solve, shortfall
@@ -100,7 +100,7 @@ def find_conflict(form: ConicForm, margins: Array | None = None) -> dict[Any, An
     if witness is None:
         return None
     # A constraint can take part through its domain alone, with a multiplier of zero.
-    names = [name for name in form.named if is_nonzero(witness[name]) or form.domains[name]]
+    names = [name for name in form.named if np.any(witness[name]) or form.domains[name]]
     names = names or list(form.named)
     for name in list(names) if len(names) <= _MOST_FILTERED else ():  # the deletion filter
         rest = [other for other in names if other != name]

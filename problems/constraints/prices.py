@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from cvxpy.atoms.affine.affine_atom import AffAtom
 from cvxpy.constraints import Equality, Zero
 
-from dualgap.problems.constraints.canonical import ConicForm, is_nonzero
+from dualgap.problems.constraints.canonical import ConicForm
 from dualgap.problems.constraints.cones import ConicSet
 from dualgap.problems.constraints.subproblem import clarabel_solve
 from dualgap.problems.constraints.violation import ELEMENTWISE, Evaluator
@@ -41,7 +41,7 @@ def report(form: ConicForm, x: Array, z: Array, objective: float) -> dict[str, A
         binding = tuple(
             name
             for name, price in prices.items()
-            if is_nonzero(price)
+            if np.any(price)
             or any(_at_edge(evaluate, rule) for rule in form.domains[name] if z.any())
         )
     return {"prices": prices, "binding": binding}
@@ -115,7 +115,7 @@ def shrinks(form: ConicForm, x: Array, z: Array, objective: float) -> bool:
 
     for name, price in report(form, x, z, objective)["prices"].items():
         constraint = form.named[name]
-        if not is_nonzero(price) or isinstance(constraint, Equality | Zero):
+        if not np.any(price) or isinstance(constraint, Equality | Zero):
             continue
         if any(variable.id in own for variable in constraint.variables()):
             return True  # a norm can be spelt out in linear constraints on such variables
@@ -123,7 +123,10 @@ def shrinks(form: ConicForm, x: Array, z: Array, objective: float) -> bool:
             for atom in _nonlinear_atoms(constraint.expr):
                 if not ((atom.is_nonneg() or atom.is_pwl()) and vanishes(atom, price)):
                     return True
-        elif not (isinstance(constraint, cp.SOC) and vanishes(constraint.args[0], price[0])):
+        elif not (
+            isinstance(constraint, cp.SOC)
+            and vanishes(constraint.args[0], price[: constraint.args[0].size])
+        ):
             return True
     return False
 
