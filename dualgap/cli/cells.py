@@ -13,8 +13,10 @@ from dualgap.cli.tables import Table, is_empty, is_text
 from dualgap.problems.data.encoding import folded
 from dualgap.problems.support.arrays import Array
 
-_SAMPLE_ROWS = 1000  # these usually settle a question, which spares a pass over the rest
+_FIRST_ROWS = 20  # these usually prove the decimal mark, which spares a pass over the rest
+_SAMPLE_ROWS = 1000  # a column that starts with so many numbers is numeric
 _OTHER_MARK = {".": ",", ",": "."}
+_GROUPING = " '’"  # these group thousands under either decimal mark
 # Also amounts and dates, such as "$1,200", "(5)", "12 kg" or "2024-01-31T08:30Z".
 _LIKE_A_NUMBER = (
     r"^[^\pL\pN]*(\pN\PL*([eE][-+]?\d+|T\d\d:[^\pL]*Z?)?|\pN\PL* \pL+\S*|\d+[.,]\d+\pL+)$"
@@ -23,8 +25,9 @@ _ZERO_PADDED = r"^0\d+$"
 
 
 def number_pattern(mark: str) -> str:
-    """A number with this decimal mark. The other mark, a space or an apostrophe groups thousands."""
-    whole = rf"(\d+|[1-9]\d{{0,2}}([{_OTHER_MARK[mark]} '’]\d{{3}})+)"
+    """A number with this decimal mark. The other mark may group its thousands."""
+    groups = "|".join(rf"([{grouping}]\d{{3}})+" for grouping in _OTHER_MARK[mark] + _GROUPING)
+    whole = rf"(\d+|[1-9]\d{{0,2}}({groups}))"
     return rf"^[-+]?({whole}([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?$"
 
 
@@ -92,23 +95,20 @@ def holds_numbers(table: Table, name: str) -> bool:
     return bool(max(alike.mean(), np.average(alike, weights=counts.field("counts"))) >= 0.5)
 
 
-def decimal_mark(table: Table, names: Sequence[str], usual: str | None = None) -> str:
+def decimal_mark(table: Table, names: Sequence[str], usual: str | None = None) -> str | None:
     """The mark that these columns' cells prove, as 0.5 does. If none does, `usual` decides."""
     if table.source.decimal:
         return table.source.decimal
     columns = {name: table.columns[name] for name in names if is_text(table.columns[name])}
-    if not columns:
-        return "."
     chunks = [chunk for column in columns.values() for chunk in column.cast(pa.string()).chunks]
-    every = pa.chunked_array(chunks)
-    for cells in (pa.chunked_array([chunk[:20] for chunk in chunks]), every):
-        marked = pc.or_(pc.match_substring(cells, "."), pc.match_substring(cells, ","))
-        cells = _as_ascii(cells.filter(marked))
+    for parts in ([chunk[:_FIRST_ROWS] for chunk in chunks], chunks):
+        cells = pa.chunked_array(parts, pa.string())
+        cells = _as_ascii(cells.filter(pc.invert(pc.ascii_is_decimal(cells))))
         point, comma = (_matches(cells, number_pattern(mark)) for mark in ".,")
         if (point != comma).any():
             return "." if point.sum() >= comma.sum() else ","
     if usual or not point.any():
-        return usual or "."
+        return usual
     # Where commas separate the fields, a point is taken for what it nearly always is.
     marks = "," if table.separator in (",", None) else ".,"
     for name, column in columns.items():
@@ -118,7 +118,7 @@ def decimal_mark(table: Table, names: Sequence[str], usual: str | None = None) -
                 f"{cell(table, name, doubtful)}, whose mark could be for decimals or for thousands. "
                 "Pass the file's decimal mark: --decimal . or --decimal ,"
             )
-    return "."
+    return None
 
 
 def _plain_numbers(cells: Any) -> Array | None:
@@ -136,12 +136,13 @@ def _written_numbers(cells: Any, mark: str) -> Array:
         return _matches(cells, "^[tT]").astype(np.float64)
     cells = _as_ascii(cells)
     cells = pc.if_else(pc.match_substring_regex(cells, number_pattern(mark)), cells, "nan")
-    for grouping in (_OTHER_MARK[mark], " ", "'", "’", "+"):
+    for grouping in _OTHER_MARK[mark] + _GROUPING + "+":
         cells = pc.replace_substring(cells, grouping, "")
     return np.asarray(pc.cast(pc.replace_substring(cells, mark, "."), pa.float64()))
 
 
-def numbers(table: Table, name: str, mark: str, cure: str = "") -> Array:
+def numbers(table: Table, name: str, mark: str | None, cure: str = "") -> Array:
+    mark = mark or "."
     column = table.columns[name]
     if is_quantity(column):
         values = np.asarray(column).astype(np.float64, copy=False)
@@ -160,7 +161,7 @@ def refuse_codes(table: Table, name: str, values: Array) -> None:
     column = table.columns[name]
     if not is_text(column) or (values != np.rint(values)).any():
         return
-    if _matches(pc.unique(column), _ZERO_PADDED).any():
+    if _matches(column.filter(pc.starts_with(column, "0")), _ZERO_PADDED).any():
         raise ValueError(
             f"{cell(table, name, _matches(column, _ZERO_PADDED))}, whose leading zero suggests a "
             f"code. Pass --categorical {name!r} if it is one, or --numeric {name!r} if not."

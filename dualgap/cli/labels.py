@@ -32,19 +32,35 @@ def _typed(words: list[str]) -> Array:
     return np.array(words, dtype=object)
 
 
-def refuse_measurements(classes: Array, rows: int, name: str, chosen: bool) -> None:
+def _refuse_measurements(classes: Array, rows: int, name: str, chosen: bool) -> None:
     """A label that the user has `chosen` may have as few as two rows for each class."""
     fractions = len(classes) > 2 and classes.dtype.kind == "f" and (classes % 1).any()
     if fractions or len(classes) > max(_FEW_CLASSES, rows / (2 if chosen else 4)):
         raise ValueError(
             f"The label {name!r} has {len(classes):,} values, such as {classes.tolist()[0]!r}, so it "
-            "does not look like a class. Pass --label or, if they are classes, --categorical for it."
+            "does not look like a class. "
+            f"If they are classes, pass --categorical {name!r}; in a table, --label names another."
+        )
+
+
+def _alone(codes: Array) -> Array:
+    counts = np.bincount(codes)
+    return (counts == 1) & (counts.mean() >= _LARGE_CLASS)
+
+
+def question_libsvm(y: Array) -> None:
+    classes, codes = np.unique(y, return_inverse=True)
+    _refuse_measurements(classes, len(y), "label", chosen=True)
+    if len(classes) > 2 and (alone := _alone(codes)[codes]).any():
+        raise ValueError(
+            f"Data row {alone.argmax() + 1} has the label {y[alone][0]}, which no other row has. "
+            "Correct it or delete that row. If it is a class, pass --categorical label."
         )
 
 
 def _refuse_strays(table: Table, name: str, classes: Array, codes: Array) -> None:
     missing = np.array([bool(_MISSING.fullmatch(str(label))) for label in classes.tolist()])
-    alone = (np.bincount(codes) == 1) & (len(codes) >= _LARGE_CLASS * len(classes))
+    alone = _alone(codes)
     for stray, why in ((missing, "looks like a missing label"), (alone, "no other row has")):
         if stray.any():
             raise ValueError(
@@ -70,7 +86,7 @@ def read_training(table: Table, name: str, as_written: bool) -> Array:
             "another column, pass --label."
         )
     if not as_written:
-        refuse_measurements(classes, len(codes), name, chosen=table.source.label is not None)
+        _refuse_measurements(classes, len(codes), name, chosen=table.source.label is not None)
         if len(classes) > 2:
             _refuse_strays(table, name, classes, codes)
     return np.asarray(classes[codes])

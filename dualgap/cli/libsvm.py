@@ -37,9 +37,11 @@ def _first_bad_line(lines: list[bytes]) -> int:
 
 def _read(source: Source, text: bytes) -> tuple[Any, Array]:
     """X has a column for index 0, whatever the file counts from."""
-    for option in ("weights", "drop", "keep", "categorical", "numeric"):
+    for option in ("weights", "drop", "keep", "numeric"):
         if getattr(source, option):
             raise ValueError(f"{source} is LIBSVM text, with no named columns. Omit --{option}.")
+    if set(source.categorical) - {"label"}:
+        raise ValueError(f"{source} is LIBSVM text, for which --categorical takes only 'label'.")
     try:
         X, y = _parse(text)
     except (ValueError, OverflowError) as error:

@@ -44,7 +44,7 @@ def _refuse_data_as_header(table: Table) -> None:
         )
 
 
-def _weights(table: Table, name: str | None, mark: str) -> Array | None:
+def _weights(table: Table, name: str | None, mark: str | None) -> Array | None:
     if name is None:
         return None
     weights = cells.numbers(table, name, mark)
@@ -132,7 +132,8 @@ def read_training(source: Source) -> Rows:
 
     X, y, base = libsvm.read_training(source)
     encoding = Encoding("first field", X.shape[1], first_index=base)
-    labels.refuse_measurements(np.unique(y), len(y), encoding.label, chosen=True)
+    if not source.categorical:
+        labels.question_libsvm(y)
     return Rows(X, y, None, encoding, {})
 
 
@@ -180,7 +181,7 @@ def _python_encoding(model: Any, table: Table, free: list[str]) -> Encoding:
     return Encoding(label, model.n_features, names, fields=[*names, label])
 
 
-def _new_labels(table: Table, name: str | None, classes: Array | None, mark: str) -> Any:
+def _new_labels(table: Table, name: str | None, classes: Array | None, mark: str | None) -> Any:
     if name is None or pc.any(tables.is_empty(table.columns[name])).as_py():
         return None
     return cells.numbers(table, name, mark) if classes is None else cells.words(table, name)

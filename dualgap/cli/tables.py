@@ -187,6 +187,9 @@ def _split(source: Source, content: bytes, separator: str, above: int, width: in
     last = table.columns[-1][-1].as_py()
     if last.endswith("\n") and not content.rstrip().endswith(b'\n"'):
         raise ValueError(f"In {source}, the quote before {last[:40]!r} is never closed. Close it.")
+    padding = {" ", "\t", '"'} - {separator}  # quotes may hold a separator or a line end
+    if content.isascii() and not any(mark.encode() in content for mark in padding):
+        return list(table.columns)  # trimming takes nearly as long as parsing
     return [pc.utf8_trim_whitespace(column) for column in table.columns]
 
 

@@ -2,7 +2,7 @@
 
 import unicodedata
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal, InvalidOperation
 from typing import Any
@@ -59,7 +59,7 @@ class Encoding:
     weights: str | None = None  # the column of the rows' weights
     fields: list[str] | None = None  # all the training file's columns, in order
     separator: str | None = None  # of the training file
-    decimal: str | None = None  # its decimal mark
+    decimal: str | None = None  # its decimal mark, if it showed one
     sparse: bool = False  # whether a table's X is sparse
 
     def names(self) -> list[str] | None:
@@ -106,28 +106,37 @@ class Encoding:
             return X
         if is_dense(X):
             return (X - self.centre) / self.scale
-        values = (X.data - self.centre[X.indices]) / self.scale[X.indices]
+        values = (X.data - self.centre[X.indices]) * (1 / self.scale)[X.indices]
         return sp.csr_array((values, X.indices, X.indptr), shape=X.shape)
 
     def _one_hot(self, table: Any) -> Any:
-        """Each cell of the table is one entry of X, which is stored even if it is zero."""
         assert self.columns is not None
         if not self.categories:
             return np.asarray(inputs.read_matrix(table[self.columns])[0], dtype=np.float64)
         n, count = len(table), len(self.columns)
+        if not self.sparse:
+            X, rows = np.zeros((n, self.width)), np.arange(n)
+            for column, values in self._entries(table):
+                X[rows if np.ndim(column) else slice(None), column] = values
+            return X
+        # Each cell of the table is stored, even if it is zero, so that it can be centred.
         index_type = sp.get_index_dtype(maxval=max(n * count, self.width))
-        starts = np.cumsum([0, *self._widths()[:-1]], dtype=index_type)
-        values, indices = np.empty((n, count)), np.tile(starts, (n, 1))
-        for j, name in enumerate(self.columns):
+        data, indices = np.empty((n, count)), np.empty((n, count), index_type)
+        for j, (column, values) in enumerate(self._entries(table)):
+            indices[:, j], data[:, j] = column, values
+        starts = np.arange(0, n * count + 1, count, dtype=index_type)
+        return sp.csr_array((data.ravel(), indices.ravel(), starts), shape=(n, self.width))
+
+    def _entries(self, table: Any) -> Iterator[tuple[Any, Any]]:
+        """For each column of the table, its cells' columns in X and their values there."""
+        start = 0
+        for name, width in zip(self.columns or (), self._widths(), strict=True):
             if name in self.categories:
                 codes = self._codes(name, table[name])
-                values[:, j] = codes >= 0
-                indices[:, j] += np.maximum(codes, 0)
+                yield start + np.maximum(codes, 0), codes >= 0
             else:
-                values[:, j] = inputs.read_matrix(table[[name]])[0][:, 0]
-        row_starts = np.arange(0, n * count + 1, count, dtype=index_type)
-        X = sp.csr_array((values.ravel(), indices.ravel(), row_starts), shape=(n, self.width))
-        return X if self.sparse else X.toarray()
+                yield start, inputs.read_matrix(table[[name]])[0][:, 0]
+            start += width
 
     def _codes(self, name: str, cells: Any) -> Array:
         import pandas as pd

@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import shlex
 from pathlib import Path
 
 import numpy as np
@@ -111,3 +112,17 @@ def test_predictions_appear_whole_or_not_at_all(run, monkeypatch):
     assert run("predict m data.csv --out link.csv")[0] == 0
     assert Path("link.csv").is_symlink() and Path("old.csv").stat().st_mode & 0o777 == 0o600
     assert len(pd.read_csv("old.csv")) == 60
+
+
+def test_a_model_from_the_first_release_predicts_and_verifies_as_it_did(run):
+    """`solve --model logistic --standardize --categorical zone` made it, and read 01 as class 1."""
+    model = shlex.quote(str(Path(__file__).with_name("models") / "v1-table.npz"))
+    rows = ["01,1.5,True,01", "02,-2,False,02", "01,0.25,False,01"]
+    rows += ["10,3,True,02", "02,1,True,01", "10,-1,False,02"]
+    Path("v1.csv").write_text("\n".join(["zone,pay,owner,y", *rows]))
+    _, output, errors = run(f"predict {model} v1.csv")
+    chances = pd.read_csv(io.StringIO(output))["p(1)"]
+    assert_allclose(
+        chances, [0.891011, 0.333763, 0.759931, 0.288931, 0.638238, 0.088126], atol=1e-6
+    )
+    assert "(6 of 6)" in errors and run(f"verify {model} v1.csv")[0] == 0

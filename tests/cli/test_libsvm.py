@@ -65,3 +65,9 @@ def test_the_index_base_is_not_guessed_for_a_model_from_python(facts, refusal):
     assert "--index-base" in refusal("predict m new.svm")
     assert facts("predict m new.svm --index-base 0")["labels"] == [1]
     assert facts("predict m new.svm --index-base 1")["labels"] == [-1]
+
+
+def test_a_stray_label_is_questioned(facts, refusal):
+    Path("t.svm").write_text("1 1:1\n-1 2:1\n" * 20 + "11 1:1\n")
+    assert "row 41 has the label 11" in refusal("solve t.svm --model logistic")
+    assert facts("solve t.svm --model logistic --categorical label")["classes"] == [-1, 1, 11]

@@ -72,6 +72,7 @@ def test_what_is_not_ambiguous_is_read(tmp_path, case):
         (["1.200", "2.500"], ",", {}, [1.2, 2.5]),
         (["1,200", "0.5"], ",", {}, [1200, 0.5]),
         (["1\u00a0234,5", "+７"], "\t", {}, [1234.5, 7]),
+        (["1 234,567", "2"], ";", {}, [1234.567, 2]),
         (["TRUE", "false"], ",", {}, [1, 0]),
         (["01", "12"], ",", {"numeric": ["x"]}, [1, 12]),
         (["0.00000000001234567891234", str(2**70)], ",", {}, [1.234567891234e-11, 2.0**70]),
@@ -163,11 +164,14 @@ def test_a_column_keeps_the_type_that_training_gave_it(facts):
     assert facts("predict m new.csv")["labels"] == list(expected)
 
 
-def test_the_decimal_mark_is_saved(facts):
+def test_the_decimal_mark_is_saved_if_it_was_seen(facts, refusal):
     Path("t.csv").write_text("x;y\n0,5;low\n3;low\n2.000;high\n3.000;high\n")
     facts("solve t.csv --model soft --out m")
     Path("new.csv").write_text("x;y\n2.500;high\n")
     assert facts("predict m new.csv")["labels"] == ["high"]
+    Path("t.csv").write_text("x;y\n3;low\n2000;high\n")
+    facts("solve t.csv --model soft --out m")
+    assert "--decimal" in refusal("predict m new.csv")
 
 
 def test_columns_without_names_are_never_shifted(facts, refusal):
