@@ -205,8 +205,12 @@ def _read_text(source: Source) -> tuple[list[str], list[Any], str]:
 def _read_parquet(source: Source) -> tuple[list[str], list[Any], None]:
     from pyarrow import parquet
 
-    table = parquet.ParquetFile(pa.BufferReader(source.content)).read()
-    index = (table.schema.pandas_metadata or {}).get("index_columns", [])  # is not data
+    try:
+        table = parquet.ParquetFile(pa.BufferReader(source.content)).read()
+        index = (table.schema.pandas_metadata or {}).get("index_columns", [])  # is not data
+        table.validate(full=True)
+    except (pa.ArrowException, OSError, ValueError) as error:
+        raise ValueError(f"{source} is damaged, or is not Parquet ({error}).") from None
     table = table.drop_columns([n for n in index if isinstance(n, str) and n not in source.keep])
     columns = [
         pc.utf8_trim_whitespace(column) if is_text(column) else column for column in table.columns
@@ -236,8 +240,7 @@ def read(source: Source) -> Table:
     try:
         names, arrays, separator = (_read_parquet if source.is_parquet else _read_text)(source)
     except (pa.ArrowException, csv.Error) as error:
-        kind = "Parquet" if source.is_parquet else "a table"
-        raise ValueError(f"{source} cannot be read as {kind}: {error}") from None
+        raise ValueError(f"{source} cannot be read as a table: {error}") from None
     table = Table(source, {}, separator, {})
     taken = set(names)
     for position, (name, column) in enumerate(zip(names, _without_blank_rows(arrays), strict=True)):

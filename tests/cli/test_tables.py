@@ -219,3 +219,5 @@ def test_parquet(facts, refusal):
     fit = facts("solve t.parquet.gz --model soft --drop blob")
     assert fit["columns"] == ["age", "pay", "debt", "city=1", "city=2"]
     assert "'blob' holds" in refusal("solve t.parquet.gz --model soft --label result")
+    Path("t.parquet").write_bytes(b"PAR1" + bytes(40) + table.to_parquet()[44:])
+    assert "t.parquet is damaged" in refusal("solve t.parquet --model soft --drop blob")
