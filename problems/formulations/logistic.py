@@ -7,7 +7,7 @@ import numpy as np
 
 from dualgap.problems.certificate.judge import Multipliers, Point, Verdict
 from dualgap.problems.data.reading import read
-from dualgap.problems.inference.errors import infer
+from dualgap.problems.inference.logistic import infer
 from dualgap.problems.losses.log_loss import total_entropy, total_loss
 from dualgap.problems.problem import Problem, Program
 from dualgap.problems.repair.two_classes import logistic_multipliers
