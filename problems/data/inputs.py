@@ -12,6 +12,7 @@ from dualgap.problems.data.rows import canonical, rows_of
 from dualgap.problems.data.tables import Names as Names
 from dualgap.problems.data.tables import column_label as column_label
 from dualgap.problems.data.tables import column_names, numbers_only, to_array
+from dualgap.problems.support import buffers
 from dualgap.problems.support.arguments import number
 from dualgap.problems.support.arrays import Array, Matrix, is_dense
 
@@ -236,7 +237,9 @@ def read_labels(y: Any, n: int) -> tuple[Array, Array]:
 
 def read_weights(sample_weight: Any, n: int) -> Array:
     if sample_weight is None:
-        return np.ones(n)
+        ones = buffers.empty(n)
+        ones.fill(1)
+        return ones
     if np.isscalar(sample_weight):
         return np.full(n, number("sample_weight", sample_weight))
     weights = read_numbers("sample_weight", sample_weight, n)

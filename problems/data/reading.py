@@ -7,6 +7,8 @@ import numpy as np
 from dualgap.problems.data import inputs
 from dualgap.problems.data.columns import checked_columns
 from dualgap.problems.data.dataset import Dataset
+from dualgap.problems.support import buffers
+from dualgap.problems.support.arrays import Array
 
 # What y holds. Two classes become ±1, with the later in sorted order positive, and many become
 # their positions in that order. With no targets, y is 1 on every row.
@@ -43,7 +45,7 @@ def read(
     if classes is not None:
         if sample_weight is not None or class_weight is not None:
             weights = inputs.weigh_classes(given, class_weight, classes, y)
-        y = 2.0 * y - 1.0 if targets == "two classes" else y.astype(np.intp)
+        y = _signs(y) if targets == "two classes" else y.astype(np.intp)
     elif class_weight is not None:
         raise ValueError("This problem has no classes, so it takes no class_weight.")
     return Dataset(
@@ -58,6 +60,12 @@ def read(
         source=X,
         offset=None if offset is None else inputs.read_numbers("offset", offset, n),
     )
+
+
+def _signs(codes: Array) -> Array:
+    signs: Array = np.multiply(codes, 2.0, out=buffers.empty(len(codes)))
+    signs -= 1
+    return signs
 
 
 def refuse_if_changed(data: Dataset) -> None:

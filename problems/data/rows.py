@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 import scipy.sparse as sp
 
+from dualgap.problems.support import buffers
 from dualgap.problems.support.arrays import (
     COMPILED_ROWS,
     FREE_COPY_BYTES,
@@ -133,7 +134,11 @@ def weighted_squares(rows: Rows, weights: Array) -> Array:
 
 
 def join(parts: Any) -> Array:
-    return np.asarray(parts[0] if len(parts) == 1 else np.concatenate(parts))
+    first = np.asarray(parts[0])
+    if len(parts) == 1:
+        return first
+    shape, kinds = (sum(map(len, parts)), *first.shape[1:]), {part.dtype for part in parts}
+    return np.concatenate(parts, out=buffers.empty(shape, np.result_type(*kinds)))
 
 
 def total(parts: Any) -> Array:

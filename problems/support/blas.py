@@ -22,7 +22,9 @@ def _is_per_thread(library: Any) -> bool:
 def _libraries(per_thread: bool) -> list[Any]:
     """The loaded libraries whose limit holds for one thread, or else for the whole process."""
     found = ThreadpoolController().select(user_api="blas").lib_controllers
-    return [library for library in found if _is_per_thread(library) == per_thread]
+    # SCS bundles a BLAS built without threads, whose count of 1 is nobody's wish.
+    threaded = [each for each in found if getattr(each, "threading_layer", None) != "disabled"]
+    return [library for library in threaded if _is_per_thread(library) == per_thread]
 
 
 def _set_limit(library: Any, limit: int) -> None:

@@ -12,8 +12,8 @@ import numpy as np
 
 from dualgap.problems.support.arrays import Array
 
-SMALLEST_BYTES = 1 << 16  # malloc keeps smaller blocks itself
-MOST_IDLE_BYTES = 1 << 25  # all that stays allocated between solves
+SMALLEST_BYTES = 1 << 19  # malloc soon learns to keep smaller blocks itself
+MOST_IDLE_BYTES = 1 << 26  # all that is kept between solves: no more than glibc may keep unasked
 
 # Oldest first. There is no lock, as a finaliser may run at any point of any thread: whoever pops
 # a block has it.
@@ -24,7 +24,7 @@ def empty(shape: int | tuple[int, ...], dtype: Any = np.float64) -> Array:
     """As `np.empty`. The memory is reused once the array and all its views are gone."""
     count = math.prod(shape) if isinstance(shape, tuple) else shape
     size = int(count) * np.dtype(dtype).itemsize
-    if not SMALLEST_BYTES <= size <= MOST_IDLE_BYTES // 2:
+    if not SMALLEST_BYTES <= size <= MOST_IDLE_BYTES // 4:
         return np.empty(shape, dtype)
     block = _take(size)
     # Through a memoryview, so that views refer to this array and not to the block behind it.

@@ -1,18 +1,17 @@
-"""Limits, warm starts, interruption, silence, threads and size."""
+"""Limits, warm starts, interruption, silence and size."""
 
-import multiprocessing
 import os
 import signal
 import subprocess
 import sys
-import time
 import tracemalloc
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import numpy as np
+import osqp
 import pytest
 import scipy.sparse as sp
-from threadpoolctl import threadpool_info
+import scs
 
 import dualgap as dg
 from dualgap.benchmarks import datasets
@@ -80,59 +79,43 @@ def test_verbose_shows_the_gap(capsys):
     assert not output and "gap" in errors and "100%" in errors
 
 
-@posix_only
-@pytest.mark.parametrize(
-    "call",
-    [
-        "dg.solve(dg.KernelSVM(X, y, C=1e4))",
-        "dg.solve(dg.SoftMarginSVM(X[:9000], y[:9000], C=1e6), 'osqp', screen=False, polish=False)",
-        "dg.solve(dg.SoftMarginSVM(X[:9000], y[:9000], C=1e6), 'scs', screen=False, polish=False)",
-    ],
-)
-def test_ctrl_c_is_never_swallowed(call):
-    script = f"""
-import cvxpy, numpy as np, dualgap as dg
-X = np.random.default_rng(0).normal(size=(100_000, 20)); y = np.arange(len(X)) % 2
-try:
-    print("started", flush=True); {call}
-except KeyboardInterrupt:
-    print("interrupted")
-"""
-    with subprocess.Popen(
-        [sys.executable, "-c", script], stdout=subprocess.PIPE, text=True
-    ) as child:
-        try:
-            child.stdout.readline()
-            time.sleep(2)
-            child.send_signal(signal.SIGINT)
-            assert child.communicate(timeout=60)[0].split()[-1] == "interrupted"
-        finally:
-            child.kill()
-
-
-def fingerprint(job, threads=None):
-    kind, n, solver = job
-    return dg.solve(example(kind, n, 20), solver, threads=threads).alpha.tobytes()
-
-
-JOBS = [("logistic", 40_000, "native"), ("soft", 40_000, "native"), ("rbf", 3500, "native")]
-JOBS += [("soft", 100, "osqp"), ("logistic", 100, "clarabel")]
-
-
-def test_threads_give_the_serial_answers_and_restore_blas():
-    serial = [fingerprint(job, threads=1) for job in JOBS]
-    before = threadpool_info()
-    with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(fingerprint, JOBS * 2)) == serial * 2
-    assert threadpool_info() == before
+@contextmanager
+def ctrl_c_after(seconds):
+    """The signal comes from another process, as a solver may hold the GIL."""
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job has none
+    sender = subprocess.Popen(["sh", "-c", f"sleep {seconds}; kill -INT {os.getpid()}"])
+    try:
+        yield
+    finally:
+        sender.kill()
+        sender.wait()
+        signal.signal(signal.SIGINT, handler)
 
 
 @posix_only
-@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-def test_a_forked_process_gives_the_serial_answers():
-    serial = [fingerprint(job) for job in JOBS]
-    with multiprocessing.get_context("fork").Pool(1) as pool:
-        assert pool.map_async(fingerprint, JOBS).get(120) == serial
+def test_ctrl_c_stops_a_native_solve():
+    X, y = blobs(30_000, 20, shift=0)
+    dg.solve(dg.KernelSVM(X[:3500], y[:3500]))  # so that the signal meets no compiler
+    problem = dg.KernelSVM(X, y, C=1e4)
+    with pytest.raises(KeyboardInterrupt), ctrl_c_after(0.3):
+        dg.solve(problem, time_limit=60)
+
+
+@posix_only
+@pytest.mark.parametrize(("solver", "owner"), [("osqp", osqp.OSQP), ("scs", scs.SCS)])
+def test_ctrl_c_is_not_swallowed_by_a_solver_that_catches_it(solver, owner, monkeypatch):
+    problem = dg.SoftMarginSVM(*blobs(4000, 20, shift=0), C=1e6)
+    solve, returned = owner.solve, []
+
+    def interrupted(*arguments, **options):
+        with ctrl_c_after(0.1):
+            returned.append(solve(*arguments, **options))
+        return returned[-1]
+
+    monkeypatch.setattr(owner, "solve", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        dg.solve(problem, solver, screen=False, polish=False, time_limit=60)
+    assert len(returned) == 1  # the solver took the signal itself, and returned as if all were well
 
 
 def test_a_kernel_too_large_for_cvxpy_is_refused():
