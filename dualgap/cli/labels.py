@@ -45,7 +45,7 @@ def _refuse_measurements(classes: Array, rows: int, name: str, chosen: bool) -> 
 
 def _alone(codes: Array) -> Array:
     counts = np.bincount(codes)
-    return (counts == 1) & (counts.mean() >= _LARGE_CLASS)
+    return np.asarray((counts == 1) & (counts.mean() >= _LARGE_CLASS))
 
 
 def question_libsvm(y: Array) -> None:

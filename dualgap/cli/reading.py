@@ -194,6 +194,7 @@ def _new_table(table: Table, model: Any, weighted: bool) -> Rows:
     dropped = table.all_named("--drop", source.drop)
     free = [name for name in table.columns if name not in (label, weights, *dropped)]
     known = model.encoding or _python_encoding(model, table, free)
+    assert known.columns is not None
     nameless = model.encoding is None and model.feature_names is None
     positional = nameless or (not table.has_names and known.fields is not None)
     if positional:
@@ -202,8 +203,8 @@ def _new_table(table: Table, model: Any, weighted: bool) -> Rows:
     if label in map(where.get, known.columns):
         raise ValueError(f"--label names {label!r}, which is one of the model's features.")
     label = label or where.get(known.label)
-    weights = (weights or where.get(known.weights)) if weighted else None
-    table.refuse_repeats({*where.values(), label}, settled={*where.values(), *dropped})
+    weights = (weights or where.get(known.weights or "")) if weighted else None
+    table.refuse_repeats([*where.values(), label or ""], settled={*where.values(), *dropped})
 
     used = [where[name] for name in known.columns] + ([weights] if weights else [])
     for name in used:

@@ -41,7 +41,7 @@ def positions(words: Sequence[str], levels: Sequence[str]) -> Array:
         index: dict[Any, int] = {None: -1}
         for position, level in enumerate(map(key, levels)):
             index[level] = -1 if level in index else position
-        found[unmatched] = [index.get(key(words[i]), -1) for i in unmatched]
+        found[unmatched] = [index.get(key(words[i]), -1) for i in unmatched.tolist()]
     return found
 
 
