@@ -15,15 +15,17 @@ from dualgap.problems.problem import Problem
 from dualgap.problems.support.errors import InfeasibleError
 from dualgap.solvers.certify import certify
 from dualgap.solvers.compare import Comparison, compare
-from dualgap.solvers.multiclass import Ensemble
 from dualgap.solvers.path import path
-from dualgap.solvers.results.solution import Solution, SolveWarning, Status
+from dualgap.solvers.results.ensemble import Ensemble
+from dualgap.solvers.results.solution import Solution, Status
 from dualgap.solvers.results.storage import load
 from dualgap.solvers.solve import solve
 
 if TYPE_CHECKING:
     from dualgap import plot as plot
-    from dualgap.estimators import SVC, LinearSVC, LogisticRegression
+    from dualgap.estimators.kernel import SVC
+    from dualgap.estimators.linear import LinearSVC, LogisticRegression
+    from dualgap.solvers.results.warning import SolveWarning
 
 __version__ = "0.1.0"
 
@@ -54,10 +56,18 @@ __all__ = [
 ]
 
 
+# scikit-learn and matplotlib are slow to import, so what needs them waits until it is wanted.
+_LAZY = {
+    "LinearSVC": "dualgap.estimators.linear",
+    "LogisticRegression": "dualgap.estimators.linear",
+    "SVC": "dualgap.estimators.kernel",
+    "SolveWarning": "dualgap.solvers.results.warning",
+}
+
+
 def __getattr__(name: str) -> Any:
-    """scikit-learn and matplotlib are slow to import, so they wait until they are wanted."""
-    if name in ("SVC", "LinearSVC", "LogisticRegression"):
-        return getattr(import_module("dualgap.estimators"), name)
+    if name in _LAZY:
+        return getattr(import_module(_LAZY[name]), name)
     if name == "plot":
         return import_module("dualgap.plot")
     raise AttributeError(f"module 'dualgap' has no attribute {name!r}")

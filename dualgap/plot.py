@@ -123,15 +123,17 @@ def boundary(
     positive, shown = training.positive, None
     if X is not None:
         X = inputs.read_matrix(X)[0]
-        if y is not None or X.shape[0] != len(positive):
+        if y is None and (positive is None or X.shape[0] != len(positive)):
+            raise ValueError("The model does not hold the labels of these rows. Pass y too.")
+        if y is not None:
             positive = inputs.read_vector("y", y, X.shape[0]) == classes[1]
         shown = _thinned(X.shape[0])
         X = X[shown]
     plane = _plane(solution, X, training.mean, features)
 
     centre = plane.axes @ (training.mean - plane.origin)
-    reach = 2.5 * np.sqrt(plane.axes**2 @ training.spread**2)
-    points = np.array([centre - reach, centre + reach])
+    half_width = 2.5 * np.sqrt(plane.axes**2 @ training.spread**2)
+    points = np.array([centre - half_width, centre + half_width])
     if X is not None:
         points = X @ plane.axes.T - plane.origin @ plane.axes.T
     pad = 0.12 * np.where(np.ptp(points, axis=0) > 0, np.ptp(points, axis=0), 8)
@@ -153,16 +155,10 @@ def boundary(
         ax.clabel(lines, fmt=dict(zip(levels, map(str, chances), strict=True)), fontsize="small")
     name = _plain(f"P({classes[1]})") if solution.probabilistic else "margins, f = ±1"
     ax.plot([], [], "--", color="0.35", label=name)
-    if shown is not None:
-        _draw_rows(
-            ax,
-            solution,
-            plane,
-            points,
-            shown,
-            positive[shown],
-            len(positive) == len(training.positive),
-        )
+    if shown is not None and positive is not None:
+        per_row = solution.alpha if training.positive is None else training.positive
+        fitted = per_row is not None and len(per_row) == len(positive)
+        _draw_rows(ax, solution, plane, points, shown, positive[shown], fitted)
     ax.set(xlim=(u.min(), u.max()), ylim=(v.min(), v.max()))
     note = plane.note if X is not None else f"{plane.note}; pass X to draw the rows".lstrip("; ")
     return _finish(ax, f"{solution.title}\n{note}".strip(), *plane.labels)

@@ -13,7 +13,7 @@ from dualgap.problems.support.threads import using_threads
 from dualgap.solvers import baselines
 from dualgap.solvers import routing as native
 from dualgap.solvers.core.run import Method, Run
-from dualgap.solvers.results.solution import Solution, SolveWarning, Status
+from dualgap.solvers.results.solution import Solution, Status
 from dualgap.solvers.results.status import conclude
 from dualgap.solvers.via_cvxpy import backends
 from dualgap.solvers.via_cvxpy.mixed_integer import branch_and_bound
@@ -49,6 +49,8 @@ def solve(
 
 def warn_unless_optimal(solution: Solution) -> None:
     if solution.status != Status.OPTIMAL:
+        from dualgap.solvers.results.warning import SolveWarning
+
         warnings.warn(f"{solution.status}: {solution.message}", SolveWarning, stacklevel=3)
 
 

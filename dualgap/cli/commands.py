@@ -188,7 +188,7 @@ def verify(arguments: Namespace) -> Report:
     if model.classes is not None and set(y.tolist()) != set(model.classes.tolist()):
         return Report(1, "NOT optimal: the data's classes are not the model's.", {"optimal": False})
     if isinstance(model, Ensemble):
-        problems = Split.of(make, X, y, model.rows is not None).problems()
+        problems = Split.of(make, X, y, model.pairwise).problems()
     else:
         problems = [make(X, y)]
     proofs = [certify_again(problem, part) for problem, part in zip(problems, parts, strict=True)]

@@ -1,26 +1,22 @@
 """The result of a solve: a model, its multipliers, and the certificate that judged them."""
 
-import os
-import weakref
-from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from dualgap.problems.certificate.judge import Certificate
-from dualgap.problems.data import inputs
-from dualgap.problems.data.dataset import Dataset
-from dualgap.problems.data.encoding import Encoding
 from dualgap.problems.inference.errors import Inference
-from dualgap.problems.spaces.models import Model
+from dualgap.problems.spaces.models import LinearModel, Model
 from dualgap.problems.support.arrays import Array, Matrix
-from dualgap.problems.support.threads import using_threads
 from dualgap.solvers.results import tables
+from dualgap.solvers.results.archive import UNSAVED, record
+from dualgap.solvers.results.predictor import Result, probabilities
 from dualgap.solvers.results.statistics import Statistics
+from dualgap.solvers.results.training import Training, frozen_copy
 
 
 class Status(StrEnum):
@@ -31,76 +27,9 @@ class Status(StrEnum):
     ITERATION_LIMIT = "iteration_limit"
 
 
-class SolveWarning(UserWarning):
-    """The status is not `optimal`."""
-
-
-@dataclass(frozen=True, eq=False)
-class Training:
-    """What plots need of the training set. Its rows are only referred to, never kept alive."""
-
-    mean: Array
-    spread: Array
-    positive: Array
-    rows: Callable[[], Any] | None = None
-
-    @classmethod
-    def of(cls, data: Dataset) -> "Training":
-        columns = data.columns
-        rows = weakref.ref(data.source) if type(data.source).__weakrefoffset__ else None
-        return cls(columns.mean + columns.origin, columns.spread, data.y > 0, rows)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Training, (self.mean, self.spread, self.positive)
-
-
+@record("solution")
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Predictor(ABC):
-    """Checks new rows, and applies a model to them. A Dask input gives a lazy result."""
-
-    classes: Array | None
-    feature_names: inputs.Names
-    n_features: int
-    encoding: Encoding | None = None  # how a file's columns become the model's
-
-    @abstractmethod
-    def _decide(self, X: Matrix) -> Array: ...
-
-    def _choose(self, values: Array) -> Array:
-        return np.asarray(values.argmax(axis=1) if values.ndim > 1 else (values > 0).view(np.int8))
-
-    def _on_rows(self, X: Any, finish: Callable[[Array], Array]) -> Any:
-        if inputs.is_lazy(X):
-            from dualgap.problems.data.dask_rows import lazily
-
-            names = tuple(X.columns) if hasattr(X, "columns") else None
-            inputs.check_columns(X.shape[1], names, self.n_features, self.feature_names)
-            return lazily(lambda block: self._on_rows(block, finish), X)
-        matrix, names = inputs.read_matrix(X if self.encoding is None else self.encoding.apply(X))
-        inputs.check_columns(matrix.shape[1], names, self.n_features, self.feature_names)
-        with using_threads():
-            values = self._decide(matrix)
-            if not (finite := np.isfinite(values)).all():
-                inputs.refuse_non_finite(matrix, names)
-                row = np.argwhere(~finite)[0, 0]
-                raise ValueError(f"The model overflows at row {row} of X. Check that row's scale.")
-            return finish(values)
-
-    def labels_of(self, values: Array) -> Array:
-        """The caller's label for each row's decision values."""
-        return values if self.classes is None else self.classes[self._choose(values)]
-
-    def decision_function(self, X: Any) -> Any:
-        """f(x) for each row."""
-        return self._on_rows(X, lambda values: values)
-
-    def predict(self, X: Any) -> Any:
-        """The caller's label for each row."""
-        return self._on_rows(X, self.labels_of)
-
-
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Solution(Predictor, Statistics):
+class Solution(Result, Statistics):
     """Immutable. Members that do not apply to the problem are None."""
 
     status: Status
@@ -110,7 +39,7 @@ class Solution(Predictor, Statistics):
     title: str  # the problem, in one line
     recipe: dict[str, Any]  # what, with the data, makes the problem again
     model: Model
-    coef: Array | None
+    coef: Array | None = field(default=None, metadata=UNSAVED)  # always a view of the model's w
     coef_norm: float  # ‖w‖, in the kernel's space if there is one
     alpha: Array | None
     slack: Array | None = None
@@ -132,6 +61,15 @@ class Solution(Predictor, Statistics):
     unpolished_gap: float | None = None  # the gap of a CVXPY solver's own point
 
     def __post_init__(self) -> None:
+        settle = partial(object.__setattr__, self)
+        settle("status", Status(self.status))
+        precomputed = self.recipe["settings"].get("kernel") == "precomputed"
+        if isinstance(self.model, LinearModel) and not precomputed:
+            self.model.coef.flags.writeable = False
+            settle("coef", self.model.coef.T)
+        weights = self.recipe["sample_weight"]
+        if weights is not None and weights.flags.writeable:  # then it is the problem's own array
+            settle("recipe", self.recipe | {"sample_weight": frozen_copy(weights)})
         for value in vars(self).values():
             if isinstance(value, np.ndarray):
                 value.flags.writeable = False
@@ -147,26 +85,47 @@ class Solution(Predictor, Statistics):
     @property
     def signed_alpha(self) -> Array:
         """αy, for two classes."""
-        assert self.alpha is not None and self.training is not None
+        if self.alpha is None:
+            raise AttributeError("This model holds no α. To keep α in a file, save with rows=True.")
+        if self.training is None or self.training.positive is None:
+            return self.model.expansion(len(self.alpha))  # a kernel model, less its rows
         return np.where(self.training.positive, self.alpha, -self.alpha)
+
+    @property
+    def _values_per_row(self) -> int:
+        return int(np.size(self.intercept))
 
     def _decide(self, X: Matrix) -> Array:
         return self.model.decide(X)
 
     def distance(self, X: Any) -> Any:
-        """The signed distance of each row from the boundary, f(x)/‖w‖."""
+        """The signed distance of each row from the boundary, f(x)/‖w‖.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame
+            Rows with the columns that were fitted.
+        """
         return self._on_rows(X, lambda values: values / self.coef_norm)
 
     @property
     def predict_proba(self) -> Callable[[Any], Any] | None:
         """For a logistic model, a function of X that gives one column for each of `classes`."""
-        return partial(self._on_rows, finish=_probabilities) if self.probabilistic else None
+        return partial(self._on_rows, finish=probabilities) if self.probabilistic else None
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model, atomically and with no pickle, for `dualgap.load`."""
-        from dualgap.solvers.results.storage import save
-
-        save(path, self)
+    def without_rows(self) -> Self:
+        """The same model, with nothing about any training row but a kernel's support vectors."""
+        is_linear = self.coef is not None
+        return replace(
+            self,
+            model=replace(self.model),  # type: ignore[type-var]  # less what predicting has cached
+            alpha=None if is_linear else self.alpha,
+            support=None if is_linear else self.support,
+            slack=None,
+            recipe=self.recipe | {"sample_weight": None},
+            training=self.training and self.training.without_rows(),
+            weighting=self.weighting.without_rows(),
+        )
 
     def _rows(self) -> list[list[str]]:
         proof = self.certificate
@@ -206,11 +165,3 @@ class Solution(Predictor, Statistics):
 
     def _repr_html_(self) -> str:
         return tables.html(self.title, self._rows())
-
-
-def _probabilities(values: Array) -> Array:
-    from scipy.special import expit, softmax
-
-    if values.ndim > 1:
-        return np.asarray(softmax(values, axis=1))
-    return np.column_stack([expit(-values), expit(values)])

@@ -12,7 +12,8 @@ from dualgap.problems.data.dataset import Dataset
 from dualgap.problems.support.arrays import Array
 from dualgap.solvers.baselines import NAMES as BASELINES
 from dualgap.solvers.core.run import Run
-from dualgap.solvers.results.solution import Solution, Status, Training
+from dualgap.solvers.results.solution import Solution, Status
+from dualgap.solvers.results.training import Training, Weighting
 
 
 def conclude(run: Run) -> Solution:
@@ -46,6 +47,7 @@ def conclude(run: Run) -> Solution:
         reported_objective=run.reported,
         unpolished_gap=run.unpolished_gap,
         training=Training.of(data),
+        weighting=Weighting.of_problem(problem),
         **members,
         seconds=time.perf_counter() - run.started,
     )

@@ -1,120 +1,87 @@
-"""Saved models: a NumPy `.npz` archive of plain arrays and one JSON header. See docs/files.md."""
+"""`load`: opens a saved model of any format so far. See docs/saved-models.md."""
 
-import json
 import os
-import zipfile
-import zlib
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
-from dualgap.problems.certificate.judge import Certificate
-from dualgap.problems.data.encoding import Encoding
-from dualgap.problems.inference.errors import Inference
-from dualgap.problems.kernels import functions as kernels
 from dualgap.problems.spaces.kernel import KernelModel
-from dualgap.problems.spaces.models import LinearModel
-from dualgap.problems.support.arrays import Array
-from dualgap.solvers.multiclass import Ensemble
-from dualgap.solvers.results.output import replacing
-from dualgap.solvers.results.solution import Solution, Status, Training
-
-VERSION = 1
-# These names, and the fields of these records, are the format. Changing one needs a new version.
-_RECORDS: dict[str, Any] = {
-    "solution": Solution, "ensemble": Ensemble, "certificate": Certificate, "encoding": Encoding,
-    "inference": Inference, "training": Training, "linear": LinearModel, "kernel": KernelModel,
-    "rbf": kernels.RBF, "laplacian": kernels.Laplacian, "poly": kernels.Polynomial,
-    "sigmoid": kernels.Sigmoid,
-}  # fmt: skip
-_NAMES = {kind: name for name, kind in _RECORDS.items()}
-
-
-def _encode(value: Any, arrays: dict[str, Array]) -> Any:
-    def inner(part: Any) -> Any:
-        return _encode(part, arrays)
-
-    if isinstance(value, Training):
-        value = replace(value, rows=None)
-    if type(value) in _NAMES:
-        fields = {name: inner(getattr(value, name)) for name in value.__dataclass_fields__}
-        return {"record": [_NAMES[type(value)], fields]}
-    if sp.issparse(value):
-        return {"csr": inner([value.data, value.indices, value.indptr, value.shape])}
-    if isinstance(value, np.ndarray) and value.dtype.kind in "OT":
-        return {"objects": inner(value.tolist())}
-    if isinstance(value, np.ndarray):
-        arrays[key := f"array{len(arrays)}"] = value
-        return {"array": key}
-    if isinstance(value, dict):
-        return {"dict": [[inner(key), inner(part)] for key, part in value.items()]}
-    if isinstance(value, list | tuple):
-        parts = [inner(part) for part in value]
-        return parts if isinstance(value, list) else {"tuple": parts}
-    value = value.item() if isinstance(value, np.generic) else value
-    if value is None or isinstance(value, str | int | float):
-        return value
-    if callable(value) or isinstance(value, kernels.Custom):
-        raise TypeError("A callable kernel cannot be saved. Use a named kernel, or 'precomputed'.")
-    raise TypeError(f"{value!r} cannot be saved. Use text or numbers for labels and names.")
-
-
-def _decode(value: Any, arrays: Any) -> Any:
-    if isinstance(value, list):
-        return [_decode(part, arrays) for part in value]
-    if not isinstance(value, dict):
-        return value
-    [(tag, content)] = value.items()
-    if tag == "array":
-        return arrays[content]
-    if tag == "record":
-        fields = {name: _decode(part, arrays) for name, part in content[1].items()}
-        if "status" in fields:
-            fields["status"] = Status(fields["status"])
-        return _RECORDS[content[0]](**fields)
-    parts = _decode(content, arrays)
-    if tag == "csr":
-        matrix = sp.csr_array(tuple(parts[:3]), shape=parts[3])
-        matrix.check_format()  # compiled code trusts these indices
-        return matrix
-    return (
-        np.array(parts, dtype=object)
-        if tag == "objects"
-        else {"tuple": tuple, "dict": dict}[tag](parts)
-    )
-
-
-def save(path: str | os.PathLike[str], model: Any) -> None:
-    """The file appears whole or not at all."""
-    arrays: dict[str, Any] = {}
-    header = {"format": "dualgap", "version": VERSION, "model": _encode(model, arrays)}
-    arrays["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
-    with replacing(path) as file:
-        np.savez(file, allow_pickle=False, **arrays)
+from dualgap.solvers.results import archive
+from dualgap.solvers.results.ensemble import Ensemble, PairModel, pooled
+from dualgap.solvers.results.solution import Solution
+from dualgap.solvers.results.training import Weighting
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """The Solution that was saved or, for an SVM with many classes, the Ensemble."""
+    """The Solution that was saved or, for an SVM with many classes, the Ensemble.
+
+    Parameters
+    ----------
+    path : str or path-like
+        A file written by `save`, in this release or an earlier one.
+    """
     with open(path, "rb") as file:
         try:
-            with np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
-                header = json.loads(arrays["header"].tobytes())
-                if not (newer := header["version"] > VERSION):
-                    model = _decode(header["model"], arrays)
-                    if not isinstance(model, Solution | Ensemble):
-                        raise TypeError("it holds no model")
-        except (
-            zipfile.BadZipFile, zlib.error, ValueError, LookupError, TypeError, AttributeError,
-            EOFError, OSError, RuntimeError,
-        ) as error:  # fmt: skip
+            saved = archive.Archive(file)
+            if saved.version <= archive.VERSION:
+                model = saved.model(_from_format_1 if saved.version == 1 else None)
+                _check_shapes(model)
+                return model
+        except Exception as error:  # zipfile and NumPy raise a dozen kinds on damaged bytes
             raise ValueError(
                 f"{path} is damaged, or is not a dualgap model ({error}). Save the model again."
             ) from None
-    if newer:
-        raise ValueError(
-            f"{path} has format version {header['version']}, and this dualgap reads up to "
-            f"{VERSION}. Upgrade dualgap."
-        )
-    return model
+    raise ValueError(
+        f"{path} has format version {saved.version}, and this dualgap reads up to "
+        f"{archive.VERSION}. Upgrade dualgap."
+    )
+
+
+def _check_shapes(saved: Any) -> None:
+    """Compiled code does not check its bounds."""
+    if not isinstance(saved, Solution | Ensemble):
+        raise TypeError("it holds no model")
+    for solution in saved.solutions if isinstance(saved, Ensemble) else [saved]:
+        model: Any = solution.model
+        if isinstance(model, PairModel):
+            vectors = model.pool.vectors
+            fits = vectors is None or vectors.shape == (len(model.pool.rows), saved.n_features)
+            fits = fits and model.beta.shape == model.positions.shape
+        elif isinstance(model, KernelModel):
+            fits = model.vectors.shape == (*model.beta.shape, saved.n_features)
+        else:
+            fits = model.coef.shape == (saved.n_features, *np.shape(model.intercept))
+        if not fits:
+            raise ValueError("its arrays do not fit together")
+
+
+def _from_format_1(name: str, fields: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 held w twice, a support vector once for each pair, and weights only as products."""
+    if name == "solution":
+        weighting = Weighting.of(fields["recipe"]["sample_weight"], None)
+        return fields | {"coef": None, "weighting": weighting}
+    if name == "ensemble":
+        solutions, rows = fields["solutions"], fields["rows"]
+        weighting = _weighting_of_parts(solutions, rows)
+        solutions = pooled(solutions, rows)
+        return fields | {"solutions": solutions, "pairwise": bool(rows), "weighting": weighting}
+    return fields
+
+
+def _weighting_of_parts(solutions: Any, rows: Any) -> Weighting:
+    """The weights of a many-class fit, from those of its two-class problems."""
+    if all(part.recipe["sample_weight"] is None for part in solutions):
+        return Weighting()
+    positives = [part.training.positive for part in solutions]
+    weights = [
+        np.ones(len(positive)) if part.recipe["sample_weight"] is None else part.weighting.sample
+        for part, positive in zip(solutions, positives, strict=True)
+    ]
+    if rows is not None:
+        sample = np.zeros(1 + max(numbers[-1] for numbers in rows))
+        sample[np.concatenate(rows)] = np.concatenate(weights)
+        return Weighting.of(sample, None)
+    # Against the rest, a class's weight counts in its own problem only.
+    sample = np.where(positives[0], weights[1], weights[0])
+    factors = [own[p].sum() / sample[p].sum() for own, p in zip(weights, positives, strict=True)]
+    return Weighting.of(sample, np.array(factors))

@@ -1,0 +1,1 @@
+"""scikit-learn estimators: its parameters and attributes, over certified solves."""

@@ -1,0 +1,177 @@
+"""What the estimators share: reading a training set by scikit-learn's rules, and solving."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from dualgap.problems.data import inputs, reading
+from dualgap.problems.support import arguments
+from dualgap.problems.support.arrays import Array, Matrix
+from dualgap.solvers.multiclass import Make, Split
+from dualgap.solvers.results.ensemble import Ensemble
+from dualgap.solvers.results.solution import Solution
+from dualgap.solvers.solve import solve_quietly
+
+# The score of a class that had no weight. It stands for −∞, which meta-estimators refuse.
+NEVER = -1e30
+
+# Values that are not finite are found by the solver's own first pass, which names them.
+_READ = {"accept_sparse": "csr", "accept_large_sparse": True, "ensure_all_finite": False}
+# A certified optimum does not depend on the method, so these all mean the native route.
+_SCIKIT_LEARN_SOLVERS = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
+_INSTEAD = {"probability": " For probabilities, wrap it in CalibratedClassifierCV."}
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """A training set in which a class may have no weight, as in a bootstrap.
+
+    Such a class is left out of the problem. Its rows stay, with no weight and the label of
+    another class, so that X is not copied and rows keep their numbers.
+    """
+
+    X: Any
+    y: Array
+    classes: Array
+    factors: Array  # each class's weight
+    present: Array  # whether each class has any weight in all
+    weights: dict[str, Any]  # a problem's arguments for the weights
+
+    @property
+    def is_binary(self) -> bool:
+        return len(self.classes) == 2
+
+
+class Estimator(BaseEstimator):  # type: ignore[misc]
+    # Parameters of which only these values are implemented.
+    _only: ClassVar[dict[str, tuple[Any, ...]]]
+
+    def _remember(self, parameters: dict[str, Any]) -> None:
+        for name in parameters.keys() - {"self"}:
+            setattr(self, name, parameters[name])
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.pairwise = getattr(self, "kernel", None) == "precomputed"
+        return tags
+
+    def _start_fit(self) -> None:
+        """Forget the last fit, so that a failed one leaves no mixture of the two."""
+        for name, allowed in self._only.items():
+            if getattr(self, name) not in allowed:
+                self._refuse(name, allowed[0])
+        for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
+            delattr(self, name)
+
+    def _refuse(self, name: str, default: Any) -> None:
+        raise ValueError(
+            f"dualgap's {type(self).__name__} does not implement {name}={getattr(self, name)!r}. "
+            f"Leave it at {default!r}.{_INSTEAD.get(name, '')}"
+        )
+
+    def _options(self) -> dict[str, Any]:
+        return {
+            "solver": "native" if self.solver in _SCIKIT_LEARN_SOLVERS else self.solver,
+            "tol": self.tol,
+            "max_iter": None if self.max_iter == -1 else self.max_iter,
+            "verbose": self.verbose,
+        }
+
+    def _new_rows(self, X: Any) -> Any:
+        check_is_fitted(self)
+        return validate_data(self, X, reset=False, **_READ)
+
+
+class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
+    _balances_sample_weight = True  # whether "balanced" counts weights, or only rows
+
+    def _read(self, X: Any, y: Any, sample_weight: Any) -> Sample:
+        inputs.refuse_misaligned(X, y=y, sample_weight=sample_weight)
+        if inputs.is_lazy(X):  # gathered one by one, X and y could arrive in different orders
+            data = reading.read(X, y, "classes", sample_weight=sample_weight, in_memory=True)
+            assert data.classes is not None
+            X, y, sample_weight = _named(data.X, data.names), data.classes[data.y], data.weights
+        matrix, y = validate_data(self, X, y, **_READ)
+        if not hasattr(X, "iloc"):  # constraints may use the names of a table's columns
+            X = _named(matrix, getattr(self, "feature_names_in_", None))
+        if y.dtype.kind not in "biuU":  # it judges objects by the first, yet would sort them all
+            check_classification_targets(y[:1] if y.dtype == object else y)
+        classes, codes = inputs.read_labels(y, len(y))
+        if sample_weight is None and self.class_weight is None:
+            return Sample(X, y, classes, np.ones(len(classes)), np.ones(len(classes), bool), {})
+
+        weights = inputs.read_weights(sample_weight, len(y))
+        totals = np.bincount(codes, weights)
+        counts = totals if self._balances_sample_weight else np.bincount(codes)
+        factors = _class_factors(self.class_weight, classes.tolist(), counts)
+        present = totals * factors > 0
+        if not present.any():
+            raise ValueError("Every class has zero weight. Give some a positive class_weight.")
+        if not present.all():
+            kept = present[codes]
+            y, weights = classes[np.where(kept, codes, present.argmax())], weights * kept
+        by_label = dict(zip(classes[present].tolist(), factors[present].tolist(), strict=True))
+        given = {
+            "sample_weight": None if sample_weight is None and present.all() else weights,
+            "class_weight": None if self.class_weight is None else by_label,
+        }
+        return Sample(X, y, classes, factors, present, given)
+
+    def _solve_svm(
+        self, make: Make, sample: Sample, pairwise: bool, **more: Any
+    ) -> Solution | Ensemble:
+        options = self._options() | more
+        if sample.is_binary:
+            return solve_quietly(make(sample.X, sample.y, **sample.weights), **options)
+        return Split.of(make, sample.X, sample.y, pairwise, **sample.weights).solve(**options)
+
+
+def _class_factors(class_weight: Any, labels: list[Any], counts: Array) -> Array:
+    """scikit-learn's rules. A label that y lacks is taken for a slip unless every class is named."""
+    if class_weight is None:
+        return np.ones(len(labels))
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        return np.asarray(counts[counts > 0].mean() / np.where(counts > 0, counts, 1))
+    if not isinstance(class_weight, Mapping):
+        raise ValueError(f"class_weight must be a dict or 'balanced', not {class_weight!r}.")
+    unknown = [label for label in class_weight if label not in labels]
+    if unknown and any(label not in class_weight for label in labels):
+        raise ValueError(
+            f"class_weight names {unknown[0]!r}, but the classes are {labels}. If that class is "
+            "only missing from this part of the data, give a weight for every class."
+        )
+    return np.array(
+        [
+            arguments.number(f"class_weight[{k!r}]", class_weight.get(k, 1), zero=True)
+            for k in labels
+        ]
+    )
+
+
+def _named(matrix: Matrix, names: Any) -> Any:
+    if names is None or sp.issparse(matrix):
+        return matrix
+    import pandas as pd
+
+    return pd.DataFrame(matrix, columns=names, copy=False)
+
+
+def parts_of(result: Solution | Ensemble) -> tuple[Solution, ...]:
+    """The two-class solutions of an SVM."""
+    return result.solutions if isinstance(result, Ensemble) else (result,)
+
+
+def worst_of(result: Solution | Ensemble) -> Solution:
+    return result.worst if isinstance(result, Ensemble) else result
+
+
+def rows_at(X: Any, index: Array) -> Matrix:
+    rows = inputs.read_matrix(X)[0][index].astype(np.float64, copy=False)
+    return sp.csr_matrix(rows) if sp.issparse(rows) else rows

@@ -1,0 +1,262 @@
+"""The result of an SVM fit with many classes: its two-class solutions, and their vote."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from dualgap.problems.kernels.functions import Kernel, Points
+from dualgap.problems.spaces.kernel import KernelModel, kernel_times
+from dualgap.problems.spaces.models import LinearModel, Model
+from dualgap.problems.support.arrays import Array, Intercept, Matrix, is_dense
+from dualgap.solvers.results import tables
+from dualgap.solvers.results.archive import record
+from dualgap.solvers.results.predictor import Result
+from dualgap.solvers.results.solution import Solution, Status
+
+
+@record("pool")
+@dataclass(frozen=True, eq=False)
+class Pool:
+    """The support vectors of all pairs, each once. A precomputed kernel has only their numbers."""
+
+    rows: Array  # their numbers in the training set
+    kernel: Kernel | None = None
+    vectors: Matrix | None = None
+
+
+@record("pair")
+@dataclass(frozen=True, eq=False)
+class PairModel(Model):
+    """The kernel model of one pair of classes, whose support vectors lie in a shared pool."""
+
+    pool: Pool
+    positions: Array  # in the pool
+    support: Array  # among the pair's own rows
+    beta: Array
+    intercept: Intercept
+
+    @property
+    def vectors(self) -> Matrix:
+        assert self.pool.vectors is not None
+        return self.pool.vectors[self.positions]
+
+    def decide(self, X: Matrix) -> Array:
+        if self.pool.kernel is None:
+            coef = np.bincount(self.pool.rows[self.positions], self.beta, X.shape[1])
+            return LinearModel(coef, self.intercept).decide(X)
+        own = KernelModel(self.pool.kernel, self.support, self.vectors, self.beta, self.intercept)
+        return own.decide(X)
+
+    def expansion(self, n: int) -> Array:
+        return np.bincount(self.support, self.beta, n)
+
+
+def pooled(solutions: Sequence[Solution], rows: Sequence[Array] | None) -> tuple[Solution, ...]:
+    """The same solutions, holding once what they have in common. `rows` are each pair's."""
+    first: Any = solutions[0]
+    shared = {"mean": first.training.mean, "spread": first.training.spread}
+    models: list[Any] = [solution.model for solution in solutions]
+    if rows is not None and first.coef is None:
+        models = _pair_models(models, rows)
+    return tuple(
+        replace(part, model=model, training=part.training and replace(part.training, **shared))
+        for part, model in zip(solutions, models, strict=True)
+    )
+
+
+def _pair_models(models: list[Any], rows: Sequence[Array]) -> list[PairModel]:
+    betas = [model.expansion(len(own)) for model, own in zip(models, rows, strict=True)]
+    supports = [np.flatnonzero(beta) for beta in betas]
+    numbers = [own[support] for own, support in zip(rows, supports, strict=True)]
+    distinct, first_seen = np.unique(np.concatenate(numbers), return_index=True)
+    pool = Pool(distinct)
+    if isinstance(models[0], KernelModel):
+        parts = [model.vectors for model in models]
+        stacked = np.vstack(parts) if is_dense(parts[0]) else sp.vstack(parts, "csr")
+        pool = Pool(distinct, models[0].kernel, stacked[first_seen])
+    return [
+        PairModel(pool, np.searchsorted(distinct, own), support, beta[support], model.intercept)
+        for model, beta, support, own in zip(models, betas, supports, numbers, strict=True)
+    ]
+
+
+class Expansion(NamedTuple):
+    """Support vectors in order of class, in LIBSVM's layout.
+
+    In the pair (i, j), one of class i has its β in row j − 1, and one of class j in row i.
+    """
+
+    support: Array
+    codes: Array  # each one's class
+    beta: Array
+
+    @classmethod
+    def of(cls, count: int, supports: list[Array], betas: list[Array]) -> "Expansion":
+        """From each pair's support vectors and their β, which is positive in its first class."""
+        support, beta = np.concatenate(supports), np.concatenate(betas)
+        i, j = np.repeat(np.triu_indices(count, 1), [len(own) for own in betas], axis=1)
+        span = support.max(initial=0) + 1
+        keys, column = np.unique(np.where(beta > 0, i, j) * span + support, return_inverse=True)
+        table = np.zeros((count - 1, len(keys)))
+        np.add.at(table, (np.where(beta > 0, j - 1, i), column), beta)
+        return cls(keys % span, keys // span, table)
+
+
+@record("ensemble")
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Ensemble(Result):
+    """An SVM for many classes, as `LinearSVC` and `SVC` fit it. Immutable.
+
+    Parameters
+    ----------
+    classes : ndarray
+        The labels, sorted.
+    solutions : tuple of Solution
+        One for each class or, if `pairwise`, for each pair. Its first class is the positive one.
+    pairwise : bool
+        Whether it is one against one, and not one against the rest.
+    rows : tuple of ndarray, optional
+        The numbers of each pair's training rows.
+    """
+
+    classes: Array
+    solutions: tuple[Solution, ...]
+    pairwise: bool = False
+    rows: tuple[Array, ...] | None = None
+
+    def __post_init__(self) -> None:
+        count = len(self.classes)
+        if len(self.solutions) != (math.comb(count, 2) if self.pairwise else count):
+            raise ValueError(f"{len(self.solutions)} solutions do not serve {count} classes")
+        if any(getattr(model, "pool", None) is not self.pool for model in self._models):
+            raise ValueError("the pairs do not share their support vectors")
+
+    @property
+    def worst(self) -> Solution:
+        """The solution that is furthest from being certified."""
+        return max(self.solutions, key=lambda s: (s.status != Status.OPTIMAL, s.certificate.bound))
+
+    @property
+    def status(self) -> Status:
+        """The status of the worst solution."""
+        return self.worst.status
+
+    @property
+    def objective(self) -> float:
+        """The sum of the solutions' objectives."""
+        return sum(solution.objective for solution in self.solutions)
+
+    @cached_property
+    def intercepts(self) -> Array:
+        """Each solution's b."""
+        return np.array([solution.intercept for solution in self.solutions])
+
+    @property
+    def pool(self) -> Pool | None:
+        """The support vectors of a kernel model."""
+        return getattr(self.solutions[0].model, "pool", None)
+
+    @property
+    def expansion(self) -> Expansion:
+        """The pairs' support vectors, by their numbers in the training set, and their β."""
+        if self.pool is not None:
+            return self._in_pool._replace(support=self.pool.rows[self._in_pool.support])
+        betas = [solution.signed_alpha for solution in self.solutions]
+        supports = [own[beta != 0] for own, beta in zip(self.rows or (), betas, strict=True)]
+        return Expansion.of(len(self.classes), supports, [beta[beta != 0] for beta in betas])
+
+    @cached_property
+    def _models(self) -> list[Any]:
+        return [solution.model for solution in self.solutions]
+
+    @cached_property
+    def _linear(self) -> LinearModel:
+        return LinearModel(np.array([model.coef for model in self._models]).T, self.intercepts)
+
+    @cached_property
+    def _in_pool(self) -> Expansion:
+        positions = [model.positions for model in self._models]
+        return Expansion.of(len(self.classes), positions, [model.beta for model in self._models])
+
+    @cached_property
+    def _points(self) -> Points:
+        """The support vectors in order of class, in the kernel's coordinates."""
+        pool: Any = self.pool
+        points: Points = pool.kernel.embed(pool.vectors[self._in_pool.support])
+        return points
+
+    @property
+    def _values_per_row(self) -> int:
+        return len(self.solutions)
+
+    def _decide(self, X: Matrix) -> Array:
+        """A column for each solution. Each kernel value is computed once, for all pairs."""
+        pool, count = self.pool, len(self.classes)
+        if pool is None:
+            return self._linear.decide(X)
+        support, codes, beta = self._in_pool
+        starts = np.searchsorted(codes, np.arange(count + 1))
+        points = None if pool.kernel is None else pool.kernel.embed(X)
+        sums = np.empty((count, count - 1, X.shape[0]))
+        for k, own in enumerate(map(slice, starts[:-1], starts[1:])):
+            if pool.kernel is None or points is None:  # X holds the kernel's values
+                sums[k] = (X[:, pool.rows[support[own]]] @ beta[:, own].T).T
+            else:
+                sums[k] = kernel_times(pool.kernel, points, self._points[own], beta[:, own].T).T
+        i, j = np.triu_indices(count, 1)
+        values = (sums[i, j - 1] + sums[j, i]).T + self.intercepts
+        return np.asarray(values + 0 * X.sum(axis=1)[:, None])  # keeps infinities visible
+
+    @cached_property
+    def _incidence(self) -> Any:
+        """Classes by pairs: +1 for a pair's first class, and −1 for its second."""
+        count = len(self.classes)
+        identity = sp.eye_array(count, format="csc")
+        i, j = np.triu_indices(count, 1)
+        return identity[:, i] - identity[:, j]
+
+    def _wins(self, values: Array) -> Array:
+        """Class k is second in k pairs, and wins those unless their value is positive."""
+        return np.asarray((self._incidence @ (values.T > 0)).T + np.arange(len(self.classes)))
+
+    def _choose(self, values: Array) -> Array:
+        return np.asarray((self._wins(values) if self.pairwise else values).argmax(axis=1))
+
+    def class_scores(self, X: Any) -> Any:
+        """A column for each class: its decision value or, among pairs, its votes.
+
+        As in scikit-learn, summed decision values, squashed to under a third of a vote, break ties.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame
+            Rows with the columns that were fitted.
+        """
+
+        def votes(values: Array) -> Array:
+            sums = (self._incidence @ values.T).T
+            return np.asarray(self._wins(values) + sums / (3 * (np.abs(sums) + 1)))
+
+        return self._on_rows(X, votes) if self.pairwise else self.decision_function(X)
+
+    def without_rows(self) -> Self:
+        """The same model, with nothing about any training row but a kernel's support vectors."""
+        parts = (replace(part, alpha=None, support=None).without_rows() for part in self.solutions)
+        weighting = self.weighting.without_rows()
+        return replace(self, solutions=tuple(parts), rows=None, weighting=weighting)
+
+    def __repr__(self) -> str:
+        scheme = "one against one" if self.pairwise else "one against the rest"
+        worst = self.worst
+        rows = [
+            ["status", worst.status + (f": {worst.message}" if worst.message else "")],
+            ["objective", f"{self.objective:.10g} (the sum)"],
+            ["gap", f"{worst.certificate.gap:.1e} (the worst)"],
+        ]
+        parts = f"{len(self.solutions)} x {worst.recipe['problem']}"
+        return tables.text(f"{parts}, {len(self.classes)} classes, {scheme}", rows)

@@ -1,0 +1,72 @@
+"""What a result remembers of its training set."""
+
+import weakref
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from dualgap.problems.data.dataset import Dataset
+from dualgap.problems.support.arrays import Array
+from dualgap.solvers.results.archive import UNSAVED, record
+
+
+def frozen_copy(array: Array) -> Array:
+    copy = array.copy()
+    copy.flags.writeable = False
+    return copy
+
+
+@record("training")
+@dataclass(frozen=True, eq=False)
+class Training:
+    """What plots need of the training set. Its rows are only referred to, never kept alive."""
+
+    mean: Array
+    spread: Array
+    positive: Array | None = None  # each row's outcome
+    rows: Callable[[], Any] | None = field(default=None, metadata=UNSAVED)
+
+    @classmethod
+    def of(cls, data: Dataset) -> "Training":
+        columns = data.columns
+        rows = weakref.ref(data.source) if type(data.source).__weakrefoffset__ else None
+        return cls(columns.mean + columns.origin, columns.spread, data.y > 0, rows)
+
+    def without_rows(self) -> "Training":
+        return Training(self.mean, self.spread)
+
+
+@record("weighting")
+@dataclass(frozen=True, eq=False)
+class Weighting:
+    """The weights of a fit, which `verify` needs in order to state its problem again."""
+
+    by_row: bool = False  # whether there was a sample_weight, even if it has since been dropped
+    sample: Array | None = None
+    class_factors: Array | None = None  # in the order of the classes
+
+    @classmethod
+    def of(cls, sample: Array | None, class_factors: Array | None) -> "Weighting":
+        if sample is None or (sample == 1).all():
+            return cls(class_factors=class_factors)
+        return cls(True, frozen_copy(sample), class_factors)
+
+    @classmethod
+    def between(cls, sample: Array | None, weights: Array, codes: Array) -> "Weighting":
+        """From the sample_weight given, and its product with the weight of each row's class."""
+        if np.all(weights == (1 if sample is None else sample)):
+            return cls.of(sample, None)
+        return cls.of(sample, np.bincount(codes, weights) / np.bincount(codes, sample))
+
+    @classmethod
+    def of_problem(cls, problem: Any) -> "Weighting":
+        data = problem.data
+        if data.classes is None:
+            return cls.of(data.weights, None)
+        codes = problem.labels if data.y.ndim > 1 else data.y > 0
+        return cls.between(data.sample_weight, data.weights, codes)
+
+    def without_rows(self) -> "Weighting":
+        return self if self.sample is None else replace(self, sample=None)
