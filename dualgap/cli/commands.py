@@ -188,9 +188,9 @@ def verify(arguments: Namespace) -> Report:
     if model.classes is not None and set(y.tolist()) != set(model.classes.tolist()):
         return Report(1, "NOT optimal: the data's classes are not the model's.", {"optimal": False})
     if isinstance(model, Ensemble):
-        problems = Split.of(make, X, y, model.pairwise).problems()
+        problems = Split.of(make, X, y, model.pairwise, rows.weights).problems()
     else:
-        problems = [make(X, y)]
+        problems = [make(X, y, sample_weight=rows.weights)]
     proofs = [certify_again(problem, part) for problem, part in zip(problems, parts, strict=True)]
     gap = max(proof.bound for proof in proofs)
     optimal = gap <= parts[0].tol and all(part.witness is None for part in parts)

@@ -90,7 +90,7 @@ def test_bounds_use_a_frames_names():
 @pytest.mark.parametrize(
     ("estimator", "message"),
     [
-        (dg.LogisticRegression(solver="lbfgs"), "'native'"),
+        (dg.LogisticRegression(solver="lbgfs"), "'native'"),
         (dg.LogisticRegression(l1_ratio=1), "l1_ratio"),
         (dg.LinearSVC(multi_class="crammer_singer"), "multi_class"),
         (dg.SVC(probability=True), "CalibratedClassifierCV"),
