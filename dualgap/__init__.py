@@ -20,6 +20,7 @@ from dualgap.solvers.results.ensemble import Ensemble
 from dualgap.solvers.results.solution import Solution, Status
 from dualgap.solvers.results.storage import load
 from dualgap.solvers.solve import solve
+from dualgap.solvers.verify import verify
 
 if TYPE_CHECKING:
     from dualgap import plot as plot
@@ -53,6 +54,7 @@ __all__ = [
     "load",
     "path",
     "solve",
+    "verify",
 ]
 
 
