@@ -1,5 +1,6 @@
 """CVXPY's canonicalisation of named constraints to h − Ax ∈ K, and the way back from it."""
 
+from functools import cached_property
 from types import SimpleNamespace
 from typing import Any
 
@@ -10,6 +11,8 @@ import scipy.sparse as sp
 from dualgap.problems.constraints.cones import ConicSet
 from dualgap.problems.support.arrays import Array, Matrix
 from dualgap.problems.support.cvxpy_lock import locked
+
+_NOISE = 1e-4  # true multipliers cancel to about 1e-10 of their terms, and noise hardly at all
 
 
 class ConicForm:
@@ -64,6 +67,33 @@ class ConicForm:
         """The sum of the magnitudes of each row's terms."""
         terms = self.set.magnitudes @ (np.abs(x) + self.floor)
         return np.asarray(terms + np.abs(self.set.h) + 1e-300)
+
+    @cached_property
+    def _blocks(self) -> Array:
+        """A label for each row and then each auxiliary, shared by all that a cone or A links."""
+        from scipy.sparse.csgraph import connected_components
+
+        rows, entries = len(self.set.h), self.set.A[:, self.width :].tocoo()
+        head = np.arange(rows)
+        for cone in self.set.curved:
+            head[cone.rows] = cone.rows[0]
+        links = np.append(np.arange(rows), entries.row), np.append(head, rows + entries.col)
+        graph = sp.csr_array((np.ones(len(links[0])), links), (rows + self.auxiliaries,) * 2)
+        return np.asarray(connected_components(graph, directed=False)[1])
+
+    def without_noise(self, z: Array, auxiliary: Array) -> Array:
+        """z, but zero in each block whose auxiliaries' Aᵀz is nowhere near cancelling.
+
+        An interior-point method leaves such multipliers on a slack constraint. Zero is in K*.
+        """
+        if not self.auxiliaries:
+            return z
+        size = np.abs(auxiliary) + self.floor[self.width :]
+        residual = np.abs(self.set.A.T @ z)[self.width :] * size
+        terms = (self.set.magnitudes.T @ np.abs(z))[self.width :] * size
+        of_rows, of_auxiliaries = np.split(self._blocks, [len(z)])
+        noisy = np.bincount(of_auxiliaries, residual - _NOISE * terms, len(self._blocks)) > 0
+        return np.where(noisy[of_rows], 0.0, z)
 
     def values(self, x: Array) -> dict[int, Array]:
         """The value of each of the caller's variables, by its id."""

@@ -180,4 +180,4 @@ def _balanced_sizes(cone: Cone, size: Array, unknown: Array) -> Array:
             target[at] = (size[count:].max() / mean) ** (1 / cone.parameter[at])
         else:
             target[at] = mean
-    return np.clip(target, 1e-100, 1e100)
+    return np.asarray(np.clip(target, 1e-100, 1e100))

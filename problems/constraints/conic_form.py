@@ -143,8 +143,9 @@ class Constraints:
             return np.zeros_like(theta), Prices(
                 np.zeros(len(self.set.h)), np.zeros(self._form.auxiliaries)
             )
-        x, z = found
-        return x[: self._width], Prices(self.set.into_dual_cone(z), x[self._width :])
+        step, auxiliary = np.split(found[0], [self._width])
+        z = self._form.without_noise(self.set.into_dual_cone(found[1]), auxiliary)
+        return step, Prices(z, auxiliary)
 
     def nearest(self, theta: Array) -> Array:
         """The closest feasible θ, in standardised columns."""
@@ -257,7 +258,7 @@ class Constraints:
         return direction if found else None
 
     def refuse_if_contradictory(self) -> None:
-        nearest = self._least_norm(self.set)
+        nearest = self._least_norm(np.zeros((0, self._width)))
         if nearest is not None and violation(self._form, nearest) <= FEASIBLE:
             return
         if witness := find_conflict(self._form):
@@ -275,7 +276,7 @@ class Constraints:
             if witness := find_conflict(self._form, Z):
                 witness[ROW_WEIGHTS] = np.bincount(rows, witness[ROW_WEIGHTS], data.n)
                 raise conflict_error(witness)
-            x = self._least_norm(self.set.with_inequalities(-Z, -np.ones(len(Z))))
+            x = self._least_norm(Z)
             if x is None:
                 return
             margins = np.where(live & ~working, data.margins(x[: self._width]), np.inf)
@@ -283,9 +284,12 @@ class Constraints:
                 return
             working |= smallest(margins, max(5 * self._width, len(rows) // 2)) & live
 
-    def _least_norm(self, region: ConicSet) -> Array | None:
-        zero = np.zeros(self._width)
-        found = minimise(
-            region, np.diag(self._unit**-2), zero, zero, partial(violation, self._form)
-        )
+    def _least_norm(self, Z: Array) -> Array | None:
+        """The least feasible θ with Zθ ≥ 1, in standardised columns, and its auxiliaries."""
+
+        def worst(x: Array) -> float:
+            return float(np.max(1 - Z @ x[: self._width], initial=violation(self._form, x)))
+
+        region, zero = self.set.with_inequalities(-Z, -np.ones(len(Z))), np.zeros(self._width)
+        found = minimise(region, np.diag(self._unit**-2), zero, zero, worst)
         return None if found is None else found[0]

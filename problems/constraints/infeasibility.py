@@ -14,7 +14,7 @@ from dualgap.problems.constraints.canonical import ConicForm
 from dualgap.problems.constraints.cones import ConicSet
 from dualgap.problems.constraints.parse import ROW_WEIGHTS
 from dualgap.problems.constraints.subproblem import clarabel_solve, shortfall
-from dualgap.problems.support.arrays import Array, Matrix
+from dualgap.problems.support.arrays import Array
 from dualgap.problems.support.deadline import seconds_left
 from dualgap.problems.support.errors import InfeasibleError
 
@@ -54,23 +54,39 @@ def farkas_ray(region: ConicSet, unit: Array) -> Array | None:
         proposed = np.array(result.z)[1:]
         if not np.isfinite(proposed).all() or h[1:] @ proposed >= 0:
             continue
-        for noise in (1e-6, 1e-9, 1e-13):
-            z = region.into_dual_cone(_refined(region, T, proposed, noise))
+        for noise in (1e-6, 1e-9, 1e-11, 1e-13):
+            z = _completed(region, T.T @ _cleaned(region, proposed, noise), len(unit))
+            z = region.into_dual_cone(_refined(region, z))
             if is_proof(region, z):
                 return np.asarray(z / -(region.h @ z))
     return None
 
 
-def _refined(region: ConicSet, T: Matrix, scaled: Array, noise: float) -> Array:
-    """Tᵀz without its noise, and with the least relative change that makes Aᵀz vanish."""
-    from scipy.sparse.linalg import lsmr
-
+def _cleaned(region: ConicSet, scaled: Array, noise: float) -> Array:
+    """Multipliers without the entries that are below `noise` times the largest."""
     scaled = np.where(np.abs(scaled) > noise * np.abs(scaled).max(), scaled, 0)
     interior = region.interior()
-    for cone in region.curved:  # off the boundary, so that the change stays inside
+    for cone in region.curved:  # off the boundary, so that refining stays inside
         part = scaled[cone.rows]
         scaled[cone.rows] += 1e-7 * np.abs(part).max() * interior[cone.rows] * (part != 0)
-    z = T.T @ scaled
+    return scaled
+
+
+def _completed(region: ConicSet, z: Array, width: int) -> Array:
+    """Supply the multipliers that were too small to resolve, such as those of a tiny |wⱼ| ≤ tⱼ."""
+    residual, terms = region.A.T @ z, region.magnitudes.T @ np.abs(z)
+    unanswered = np.where(np.abs(residual) > terms / 2, residual, 0)
+    unanswered[:width] = 0
+    rows = slice(region.dims.zero, region.linear_rows)
+    opposing = (region.A[rows] @ sp.diags_array(-np.sign(unanswered))).maximum(0)
+    z[rows] += opposing.sign() @ (np.abs(unanswered) / np.maximum(opposing.sum(axis=0), 1e-300))
+    return z
+
+
+def _refined(region: ConicSet, z: Array) -> Array:
+    """z, with the least relative change that makes Aᵀz vanish."""
+    from scipy.sparse.linalg import lsmr
+
     for _ in range(3):
         terms = region.magnitudes.T @ np.abs(z)
         terms[terms == 0] = 1

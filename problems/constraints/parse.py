@@ -19,7 +19,7 @@ _CONVEX_KINDS = (
 )  # fmt: skip
 
 
-class Coefficients(cp.Variable):
+class Coefficients(cp.Variable):  # type: ignore[misc]
     """w as a whole, or indexed by column name, position, slice or a list of these.
 
     It stands in for `all`, the plain Variable, which replaces it once the constraints are read.

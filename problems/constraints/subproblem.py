@@ -29,11 +29,22 @@ def minimise(
     """
     width, at = len(g), np.pad(theta, (0, region.A.shape[1] - len(g)))
     slack, unit = region.h - region.A @ at, H.diagonal() ** -0.5
-    if region.polyhedral and width == len(at) and len(slack) * width < _MOST_DENSE_ENTRIES:
-        A = region.A.toarray() * unit
-        exact = _least_distance(A, slack, region.dims.zero, H * np.outer(unit, unit), g * unit)
-        if exact is not None:
-            return exact[0] * unit, exact[1]
+    lower, failed = lapack.dpotrf(H * np.outer(unit, unit) + 1e-14 * np.eye(width), lower=True)
+    small = len(slack) * width < _MOST_DENSE_ENTRIES
+    if not failed and region.polyhedral and width == len(at) and small:
+        A, step = region.A.toarray() * unit, np.zeros(width)
+        for _ in range(3):  # iterative refinement, as a long step is rounded off the boundary
+            left = slack - region.A @ step
+            exact = _least_distance(A, left, region.dims.zero, lower, (g + H @ step) * unit)
+            if exact is None:
+                break
+            step = step + exact[0] * unit
+            if violation(theta + step) <= FEASIBLE / 10:
+                return step, exact[1]
+    elif not failed:
+        step = np.pad(-unit * lapack.dpotrs(lower, g * unit, lower=True)[0], (0, len(at) - width))
+        if violation(at + step) <= 0:  # no constraint stops the plain Newton step
+            return step, np.zeros(len(slack))
 
     length = min(max(np.abs(g * unit).max(), np.abs(theta / unit).max()), 1.0) or 1.0
     length *= shortfall(region, slack, region.units(length * unit))
@@ -50,6 +61,10 @@ def minimise(
         )
         step, z = np.array(result.x) * unit, T.T @ np.array(result.z) * length**2
         status = str(result.status)
+        if "DualInfeasible" in status:  # H is definite, so the step is only far longer than a unit
+            growth = max(np.abs(q).max(), 1 / _MOST_SHRINKAGE)
+            unit, length = unit * growth, length * growth
+            continue
         if "Infeasible" in status or not np.isfinite(np.append(step, z)).all():
             break
         if "Solved" in status:
@@ -72,14 +87,14 @@ def shortfall(region: ConicSet, slack: Array, unit: Array) -> float:
 
 
 def _least_distance(
-    A: Array, slack: Array, equations: int, H: Array, g: Array
+    A: Array, slack: Array, equations: int, lower: Array, g: Array
 ) -> tuple[Array, Array] | None:
-    """Exactly, through Lawson and Hanson's reduction to non-negative least squares."""
+    """Exactly, through Lawson and Hanson's reduction to non-negative least squares.
+
+    `lower` is the Hessian's Cholesky factor.
+    """
     from scipy.optimize import nnls
 
-    lower, failed = lapack.dpotrf(H + 1e-14 * np.eye(len(g)), lower=True)
-    if failed:
-        return None
     A, slack = np.vstack([A, -A[:equations]]), np.append(slack, -slack[:equations])
     solved = lapack.dtrtrs(lower, np.column_stack([A.T, g]), lower=True)[0]
     normals, gradient = solved[:, :-1], solved[:, -1]

@@ -87,3 +87,13 @@ def test_a_long_conflict_takes_one_solve_and_a_short_message(monkeypatch):
     assert not calls
     error = refusal(problem)
     assert len(calls) == 1 and len(error.witness) == 61 and len(str(error)) < 300
+
+
+def test_a_budget_over_unlike_columns_leaves_no_hyperplane():
+    size = np.array([1, 1e9, 1e9])
+    budget = 0.9 * np.abs(dg.solve(dg.HardMarginSVM(X * size, Y), "native").coef).sum()
+    problem = dg.HardMarginSVM(X * size, Y, constraints=lambda w, b: [cp.norm1(w) <= budget])
+    witness = refusal(problem).witness
+    alpha = witness["row weights"]
+    assert np.abs((alpha * Y) @ (X * size)).max() <= witness[0] * (1 + 1e-4)
+    assert alpha.sum() > witness[0] * budget

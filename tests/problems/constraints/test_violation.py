@@ -74,3 +74,11 @@ def test_squared_hinge(rule):
     solution = dg.solve(problem, "native")
     assert solution.objective == pytest.approx(program.solve("CLARABEL"), rel=2e-6)
     assert solution.status == "optimal" and solution.binding == (0,)
+
+
+def test_a_hinge_step_far_longer_than_its_unit_is_found():
+    free = dg.solve(dg.SoftMarginSVM(Z * 1e8, Y), "native")
+    cap = 0.9 * np.abs(free.coef)
+    problem = dg.SoftMarginSVM(Z * 1e8, Y, constraints=lambda w, b: [cp.abs(w) <= cap])
+    solution = dg.solve(problem, "native")
+    assert solution.status == "optimal" and (np.abs(solution.coef) <= cap * (1 + 1e-7)).all()
