@@ -16,7 +16,7 @@ from dualgap.problems.data.encoding import Encoding
 from dualgap.problems.support.arrays import Array
 from dualgap.solvers.multiclass import Ensemble, Make, Split
 from dualgap.solvers.solve import solve_quietly
-from dualgap.solvers.verify import certify_again
+from dualgap.solvers.verify import verify as verify_model
 
 
 class Report(NamedTuple):
@@ -177,27 +177,9 @@ def verify(arguments: Namespace) -> Report:
         )
     if model.classes is not None and ((codes := labels.among(y, model.classes)) >= 0).all():
         y = model.classes[codes]
-    y = np.asarray(y)
-    parts = getattr(model, "solutions", [model])
-    recipe = parts[0].recipe
-    if recipe["constrained"]:
-        raise ValueError(
-            "Constraints are code, and are not saved. Use dualgap.certify with the problem."
-        )
-    make = partial(getattr(dg, recipe["problem"]), **recipe["settings"])
-    if model.classes is not None and set(y.tolist()) != set(model.classes.tolist()):
-        return Report(1, "NOT optimal: the data's classes are not the model's.", {"optimal": False})
-    if isinstance(model, Ensemble):
-        problems = Split.of(make, X, y, model.pairwise, rows.weights).problems()
-    else:
-        problems = [make(X, y, sample_weight=rows.weights)]
-    proofs = [certify_again(problem, part) for problem, part in zip(problems, parts, strict=True)]
-    gap = max(proof.bound for proof in proofs)
-    optimal = gap <= parts[0].tol and all(part.witness is None for part in parts)
-    text = f"{'Optimal' if optimal else 'NOT optimal'} for this data: gap {gap:.1e}, tol {parts[0].tol:g}."
-    text += " The classes are separated, so no optimum exists." * (parts[0].witness is not None)
-    facts = {"optimal": optimal, "gap": gap, "objective": sum(proof.primal for proof in proofs)}
-    return Report(int(not optimal), text, facts)
+    found = verify_model(model, X, np.asarray(y), rows.weights)
+    facts = {"optimal": found.optimal, "gap": found.gap, "objective": found.objective}
+    return Report(int(not found.optimal), found.message, facts)
 
 
 def bench(arguments: Namespace) -> Report:
