@@ -6,7 +6,7 @@ observations' scores (White, Econometrica 50, 1982).
 
 import numpy as np
 
-from dualgap.problems.certificate.judge import Verdict
+from dualgap.problems.certificate.judge import Certificate, Verdict
 from dualgap.problems.data.dataset import Dataset
 from dualgap.problems.data.factor import Factor
 from dualgap.problems.data.rows import Rows, summed
@@ -89,15 +89,10 @@ def _at_optimum(parameters: _Parameters, verdict: Verdict, log_likelihood: float
         wrong *= verdict.alpha > 0  # in the limit the separated rows say nothing
     alpha = data.weights * wrong
     h, squared_scores = alpha * (1 - wrong), _squared_scores(data, alpha, values)
-    gradient, hessian, *fillings = summed(
-        data.rows, _sums, alpha * data.y, h, *squared_scores.values()
-    )
+    hessian, *fillings = summed(data.rows, _grams, h, *squared_scores.values())
     factor = Factor(data.rows, h, 0.0, data.fit_intercept, gram=hessian)
     M, undetermined = parameters.invert(factor)
-
-    # No coefficient's Newton step exceeds this many standard errors, with weights of mean 1.
-    mean_weight = data.weights.sum() / np.count_nonzero(data.weights)
-    if not np.linalg.norm(gradient @ M) <= _LARGEST_STEP * np.sqrt(mean_weight):
+    if not _at_full_precision(data, verdict.certificate, alpha, M):
         return Inference(log_likelihood, (NOT_CONVERGED,))
 
     spread = parameters.to_caller @ M
@@ -123,9 +118,23 @@ def _at_optimum(parameters: _Parameters, verdict: Verdict, log_likelihood: float
         robust=values == "fractional",
         other_sandwich=errors.get("other_sandwich"),
         weights=values,
-        class_weighted=bool(np.any(np.abs(data.weights - given) > 1e-12 * given)),
+        class_weighted=bool(np.any(data.weights != given)),
         correlations=correlations,
     )
+
+
+def _at_full_precision(data: Dataset, proof: Certificate, alpha: Array, M: Array) -> bool:
+    """By Newton's decrement λ = ‖Mᵀg‖: no coefficient's step exceeds λ standard errors.
+
+    The loss is about λ²/2 above its optimum, so a tiny gap saves the pass for the gradient g.
+    """
+    mean_weight = data.weights.sum() / np.count_nonzero(data.weights)
+    allowed = _LARGEST_STEP**2 * mean_weight  # so that the weights' scale does not matter
+    if 2 * proof.bound * max(proof.primal, 1.0) <= allowed:
+        return True
+    beta = alpha * data.y
+    whitened = np.append(data.rows.transposed_times(beta), beta.sum()) @ M
+    return bool(whitened @ whitened <= allowed)
 
 
 def _squared_scores(data: Dataset, alpha: Array, values: Values) -> dict[str, Array]:
@@ -142,5 +151,5 @@ def _squared_scores(data: Dataset, alpha: Array, values: Values) -> dict[str, Ar
     return {"sandwich": counted, "other_sandwich": sampled}
 
 
-def _sums(rows: Rows, beta: Array, *weights: Array) -> tuple[Array, ...]:
-    return np.append(rows.transposed_times(beta), beta.sum()), *map(rows.gram, weights)
+def _grams(rows: Rows, *weights: Array) -> tuple[Array, ...]:
+    return tuple(map(rows.gram, weights))
