@@ -102,6 +102,11 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_start_afresh)
 
 
+def in_use() -> bool:
+    """Whether any thread is solving or predicting."""
+    return _process.users > 0
+
+
 def limit_this_thread() -> None:
     """For a worker thread, which never needs its limits back."""
     _limit_to_one(per_thread=True)

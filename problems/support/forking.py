@@ -3,28 +3,46 @@
 A child inherits locks but not the threads that hold them, so it would wait on them for ever.
 """
 
+import _imp
 import os
 import sys
 import threading
-from importlib import import_module
+import time
+from contextlib import ExitStack
+from importlib import _bootstrap
 
-_LOADED_ON_DEMAND = ("dualgap.", "numba", "cvxpy")
+from dualgap.problems.support import blas
+
+_LOADED_ON_DEMAND = ("dualgap.", "numba", "llvmlite", "cvxpy", "scipy", "numpy")
+_MOST_SECONDS = 30  # in case the import that is awaited is itself waiting for this thread
 _forking = threading.local()
 
 
+def _importing_elsewhere() -> bool:
+    locks = _bootstrap._module_locks.copy()  # type: ignore[attr-defined]
+    ours = [lock() for name, lock in locks.items() if name.startswith(_LOADED_ON_DEMAND)]
+    return any(lock is not None and lock.owner != threading.get_ident() for lock in ours)
+
+
 def _before() -> None:
-    _forking.lock = None
-    for name, module in list(sys.modules.items()):
-        if name.startswith(_LOADED_ON_DEMAND) and getattr(module.__spec__, "_initializing", False):
-            import_module(name)  # returns once the other thread has finished it
-    if compiler := sys.modules.get("numba.core.compiler_lock"):
-        compiler.global_compiler_lock.acquire()
-        _forking.lock = compiler.global_compiler_lock
+    held = _forking.held = ExitStack()
+    give_up = time.monotonic() + _MOST_SECONDS
+    while True:
+        if compiler := getattr(
+            sys.modules.get("numba.core.compiler_lock"), "global_compiler_lock", None
+        ):
+            held.enter_context(compiler)
+        if blas.in_use():  # a solve goes from compiling straight on to its next import
+            _imp.acquire_lock()
+            held.callback(_imp.release_lock)
+        if not _importing_elsewhere() or time.monotonic() > give_up:
+            return
+        held.close()
+        time.sleep(0.01)
 
 
 def _after() -> None:
-    if _forking.lock is not None:
-        _forking.lock.release()
+    _forking.held.close()
 
 
 def guard() -> None:

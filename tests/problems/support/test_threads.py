@@ -8,14 +8,15 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from importlib import import_module
 
 import numpy as np
 import pytest
 from numba.core.compiler_lock import global_compiler_lock
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import OpenBLASController, threadpool_info, threadpool_limits
 
 import dualgap as dg
-from dualgap.problems.support import cpus
+from dualgap.problems.support import blas, cpus
 from dualgap.problems.support.threads import thread_count, using_threads
 from tests.samples import example
 
@@ -47,25 +48,36 @@ def test_a_forked_process_gives_the_serial_answers():
         assert pool.map_async(fingerprint, JOBS).get(120) == serial
 
 
-def compiler_is_free():
+def compile_and_import():
     with global_compiler_lock:
-        return True
+        return import_module("numba_slow").finished
 
 
 @posix_only
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-def test_a_fork_during_compilation_leaves_the_child_a_compiler():
+@pytest.mark.parametrize("compiles", [True, False])
+def test_a_fork_waits_for_compilation_and_imports(compiles, tmp_path, monkeypatch):
+    (tmp_path / "numba_slow.py").write_text("import time; time.sleep(0.3); finished = True")
+    monkeypatch.syspath_prepend(tmp_path)
     began = threading.Event()
 
-    def compiling():
-        with global_compiler_lock:
-            began.set()
-            time.sleep(0.3)
+    def first_solve():
+        with using_threads():
+            with global_compiler_lock:
+                began.set()
+                time.sleep(0.3 if compiles else 0)
+            import_module("numba_slow")
 
-    threading.Thread(target=compiling).start()
+    thread = threading.Thread(target=first_solve)
+    thread.start()
     began.wait()
-    with multiprocessing.get_context("fork").Pool(1) as pool:
-        assert pool.apply_async(compiler_is_free).get(20)
+    time.sleep(0.1)
+    try:
+        with multiprocessing.get_context("fork").Pool(1) as pool:
+            assert pool.apply_async(compile_and_import).get(10)
+    finally:
+        thread.join()
+        del sys.modules["numba_slow"]
 
 
 def blas_threads():
@@ -75,12 +87,12 @@ def blas_threads():
 
 @pytest.fixture
 def two_blas_threads():
-    with ThreadPoolExecutor(1) as setter:  # it then exits, so that no thread controls OpenBLAS
-        limits = setter.submit(threadpool_limits, 2, "blas").result()
-    if blas_threads() != {2}:
-        pytest.skip("needs a BLAS with one limit for the whole process")
-    yield
-    limits.restore_original_limits()
+    with threadpool_limits(2, "blas"):
+        OpenBLASController.clear_controlling_thread(force=True)  # as if it had started so
+        if blas_threads() != {2} or blas._libraries(per_thread=True):
+            pytest.skip("needs a BLAS with one limit for the whole process")
+        yield
+        OpenBLASController.clear_controlling_thread(force=True)
 
 
 def test_blas_is_held_from_any_thread(two_blas_threads):
