@@ -14,7 +14,8 @@ from dualgap.cli import labels, reading, writing
 from dualgap.cli.source import Source
 from dualgap.problems.data.encoding import Encoding
 from dualgap.problems.support.arrays import Array
-from dualgap.solvers.multiclass import Ensemble, Make, Split
+from dualgap.solvers.multiclass import Make, Split
+from dualgap.solvers.results.ensemble import Ensemble
 from dualgap.solvers.solve import solve_quietly
 from dualgap.solvers.verify import verify as verify_model
 
