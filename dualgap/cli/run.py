@@ -38,7 +38,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     except MemoryError as error:
         _complain(f"Out of memory. {error} Use fewer rows, columns or classes.")
         return 2
-    except (ValueError, TypeError, OSError, LookupError, OverflowError, ImportError) as error:
+    except (
+        ValueError,
+        TypeError,
+        OSError,
+        LookupError,
+        OverflowError,
+        ModuleNotFoundError,
+    ) as error:
         _complain(error)
         infeasible = isinstance(error, dg.InfeasibleError)
         if infeasible and arguments.json:
