@@ -81,16 +81,22 @@ class ConicForm:
         graph = sp.csr_array((np.ones(len(links[0])), links), (rows + self.auxiliaries,) * 2)
         return np.asarray(connected_components(graph, directed=False)[1])
 
+    @cached_property
+    def _on_auxiliaries(self) -> tuple[Matrix, Matrix]:
+        """The auxiliaries' rows of Aᵀ, and their magnitudes."""
+        transposed = self.set.A[:, self.width :].T
+        return transposed, abs(transposed)
+
     def without_noise(self, z: Array, auxiliary: Array) -> Array:
         """z, but zero in each block whose auxiliaries' Aᵀz is nowhere near cancelling.
 
         An interior-point method leaves such multipliers on a slack constraint. Zero is in K*.
         """
-        if not self.auxiliaries:
+        if not (self.auxiliaries and z.any()):
             return z
         size = np.abs(auxiliary) + self.floor[self.width :]
-        residual = np.abs(self.set.A.T @ z)[self.width :] * size
-        terms = (self.set.magnitudes.T @ np.abs(z))[self.width :] * size
+        residual = np.abs(self._on_auxiliaries[0] @ z) * size
+        terms = (self._on_auxiliaries[1] @ np.abs(z)) * size
         of_rows, of_auxiliaries = np.split(self._blocks, [len(z)])
         noisy = np.bincount(of_auxiliaries, residual - _NOISE * terms, len(self._blocks)) > 0
         return np.where(noisy[of_rows], 0.0, z)

@@ -115,9 +115,8 @@ class ConicSet:
     def scaling(self, size: Array) -> Matrix:
         """A map of K onto Clarabel's cones that brings rows of the given sizes to about 1."""
         divisor = np.where(size > 0, size, 1.0)
-        mixing = sp.eye_array(len(size), format="lil") if self.curved else None
+        mixing = {(row, row): 1.0 for row in range(len(size))}
         for kind, rows, parameter in self.curved:
-            assert mixing is not None
             if kind == "soc":
                 divisor[rows] = size[rows].max() or 1.0
             elif kind == "psd":
@@ -134,8 +133,8 @@ class ConicSet:
                 if kind == "rotated":
                     p, q = bases
                     mixing[p, p], mixing[p, q], mixing[q, p], mixing[q, q] = 0.5, 0.5, 0.5, -0.5
-        diagonal = sp.diags_array(1 / divisor, format="csr")
-        return diagonal if mixing is None else mixing.tocsr() @ diagonal
+        into, out_of = np.array(list(mixing)).T
+        return sp.csr_array((np.array(list(mixing.values())) / divisor[out_of], (into, out_of)))
 
     def units(self, leading: Array) -> Array:
         """A typical size for every variable, from those of the leading ones.
@@ -143,9 +142,11 @@ class ConicSet:
         An auxiliary variable bounds some function of earlier ones, and is as large as that.
         """
         unit = np.pad(leading, (0, self.A.shape[1] - len(leading)))
+        row = np.repeat(np.arange(len(self.h)), np.diff(self.magnitudes.indptr))
+        column, entry = self.magnitudes.indices, self.magnitudes.data
         while (unknown := unit == 0).any():
             terms = self.magnitudes @ unit
-            missing = (self.magnitudes > 0) @ unknown.astype(float)
+            missing = np.bincount(row[unknown[column]], minlength=len(terms))
             size = terms + np.abs(self.h)
             target = np.where(terms > 0, size, 0.0)
             for cone in self.curved:
@@ -157,9 +158,8 @@ class ConicSet:
             if not usable.any():
                 break
             usable &= missing == missing[usable].min()
-            entries = self.magnitudes[usable].tocoo()
-            new = unknown[entries.col]
-            np.maximum.at(unit, entries.col[new], (target[usable][entries.row] / entries.data)[new])
+            new = usable[row] & unknown[column]
+            np.maximum.at(unit, column[new], target[row[new]] / entry[new])
         return np.where(unit > 0, unit, 1.0)
 
     def cones(self) -> list[Any]:

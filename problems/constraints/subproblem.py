@@ -68,7 +68,7 @@ def minimise(
         if "Infeasible" in status or not np.isfinite(np.append(step, z)).all():
             break
         if "Solved" in status:
-            error = max(violation(at + step), 0.0 if status == "Solved" else FEASIBLE / 2)
+            error = violation(at + step)
             if best is None or error < least:
                 best, least = (step, z), error
         if least <= FEASIBLE / 10 or seconds_left() <= 0:

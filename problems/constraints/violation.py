@@ -13,6 +13,7 @@ import scipy.sparse as sp
 from cvxpy.atoms.affine.affine_atom import AffAtom
 from cvxpy.constraints import Equality, Inequality, NonNeg, NonPos, Zero
 
+from dualgap.problems.certificate.judge import FEASIBLE
 from dualgap.problems.constraints.canonical import ConicForm
 from dualgap.problems.support.arrays import Array
 
@@ -85,8 +86,10 @@ def violation(form: ConicForm, x: Array) -> float:
     shares = [np.zeros(1)]
     with np.errstate(all="ignore"):
         for name, constraint in form.named.items():
-            shares += [floored.excess(rule).ravel() for rule in (constraint, *form.domains[name])]
-            if isinstance(constraint, Inequality) and not constraint.expr.is_affine():
+            excess = floored.excess(constraint).ravel()
+            shares += [excess, *(floored.excess(rule).ravel() for rule in form.domains[name])]
+            doubtful = 0 < excess.max() <= FEASIBLE
+            if doubtful and isinstance(constraint, Inequality) and not constraint.expr.is_affine():
                 # One column's floor must not excuse another from a budget that is not zero.
                 for side in constraint.args:
                     if not side.variables():
