@@ -166,16 +166,19 @@ def _judge_linear(problem: Problem, solution: Solution, tol: float) -> _Finding:
 
 
 def _same_inference(stored: Any, fresh: Any) -> bool:
-    """Whether the arrays of figures that both hold agree. An older file may lack some."""
+    """Whether the figures that both hold agree. An older file may lack some."""
     if stored is None or fresh is None:
         return stored is None
-    for field in fields(fresh):
-        old, new = getattr(stored, field.name), getattr(fresh, field.name)
-        if not (isinstance(old, np.ndarray) and isinstance(new, np.ndarray)):
-            continue
-        if old.shape != new.shape or not np.allclose(old, new, _SAME_ERRORS, 0, equal_nan=True):
-            return False
-    return True
+    pairs = [
+        (getattr(stored, field.name), getattr(fresh, field.name), 0.0) for field in fields(fresh)
+    ]
+    for name, matrix in stored.correlations.items():  # these are relative already
+        pairs.append((matrix, fresh.correlations.get(name), _SAME_ERRORS))
+    return all(
+        old.shape == new.shape and np.allclose(old, new, _SAME_ERRORS, floor, equal_nan=True)
+        for old, new, floor in pairs
+        if isinstance(old, np.ndarray) and isinstance(new, np.ndarray)
+    )
 
 
 def _judge_kernel(problem: Problem, solution: Solution, tol: float) -> _Finding:
@@ -221,10 +224,3 @@ def _keys(X: Matrix, signs: Array) -> Iterator[tuple[bool, bytes, bytes]]:
     columns = rows.indices.astype(np.int64)
     for start, end, sign in zip(rows.indptr[:-1], rows.indptr[1:], signs, strict=True):
         yield bool(sign > 0), columns[start:end].tobytes(), rows.data[start:end].tobytes()
-
-
-def certify_again(problem: Problem, solution: Solution) -> Certificate:
-    """For the command line, until it calls `verify`."""
-    judge = _judge_linear if problem.space.explicit else _judge_kernel
-    gap, objective, fault = judge(problem, solution, min(solution.tol, _LOOSEST_TOL))
-    return Certificate(objective, -math.inf, math.inf if fault else gap, 0.0, 0.0, 0.0, 0.0)

@@ -48,7 +48,7 @@ class LinearClassifier(Classifier):
             self.intercept_ = np.diff(self.intercept_)
         if result is not None:
             fitted = slice(None) if sample.is_binary else sample.present
-            self.coef_[fitted] = np.vstack([part.coef for part in parts_of(result)])
+            self.coef_[fitted] = np.vstack([np.asarray(part.coef) for part in parts_of(result)])
             self.intercept_[fitted] = np.hstack([part.intercept for part in parts_of(result)])
 
     def _scorer(self) -> _Scorer:

@@ -64,6 +64,9 @@ def test_stored_standard_errors_are_recomputed():
     inference = replace(solution.inference, classical=solution.inference.classical / 10)
     found = verify(replace(solution, inference=inference), X, TWO)
     assert not found.optimal and "standard errors" in found.message
+    independent = {name: np.eye(4) for name in solution.inference.correlations}
+    inference = replace(solution.inference, correlations=independent)
+    assert not verify(replace(solution, inference=inference), X, TWO).optimal
 
 
 def test_a_hard_margin_is_not_scaled_until_it_passes():

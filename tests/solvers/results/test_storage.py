@@ -204,3 +204,13 @@ def test_damaged_and_newer_files(tmp_path, monkeypatch):
         solution.save(path)
     with pytest.raises(ValueError, match="version 3"):
         dg.load(path)
+
+
+@pytest.mark.parametrize("name", ["hard", "sparse-rbf"])
+def test_a_model_without_its_rows_is_drawn_once_given_their_labels(name):
+    model, (_, rows, labels) = fitted(name).without_rows(), CASES[name]
+    with pytest.raises(ValueError, match="Pass y"):
+        dg.plot.boundary(model, rows)
+    ax = dg.plot.boundary(model, rows, labels)
+    assert ("support vectors" in ax.get_legend_handles_labels()[1]) == (model.coef is None)
+    dg.plot.plt.close(ax.figure)
