@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 import dualgap as dg
 from dualgap.benchmarks.tasks import GRID, MANY_CLASSES, PATH, Task, inequalities
-from dualgap.problems.certificate.judge import Point
+from dualgap.problems.points import Point
 from dualgap.problems.support.arrays import Array, dense
 from dualgap.solvers.solve import solve_quietly
 

@@ -11,7 +11,7 @@ import dualgap as dg
 from dualgap.benchmarks.adapters import with_ones
 from dualgap.benchmarks.contenders import Contender
 from dualgap.benchmarks.tasks import Task
-from dualgap.problems.certificate.judge import Point
+from dualgap.problems.points import Point
 from dualgap.solvers.solve import solve_quietly
 
 ACCURACY = 1e-6

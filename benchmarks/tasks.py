@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 import dualgap as dg
-from dualgap.problems.certificate.judge import Point
+from dualgap.problems.points import Point
 from dualgap.problems.support.arrays import Array
 from dualgap.solvers.multiclass import Make, Split
 

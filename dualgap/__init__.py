@@ -3,14 +3,15 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from dualgap.problems.certificate.judge import Certificate
-from dualgap.problems.formulations.hard_margin import HardMarginSVM
-from dualgap.problems.formulations.kernel_svm import KernelSVM
-from dualgap.problems.formulations.least_squares import LeastSquares
-from dualgap.problems.formulations.logistic import Logistic
-from dualgap.problems.formulations.multinomial import Multinomial
-from dualgap.problems.formulations.soft_margin import SoftMarginSVM
+from dualgap.problems.certificate.check import Certificate
+from dualgap.problems.formulations.logistic import Logistic, Multinomial
+from dualgap.problems.formulations.novelty import NoveltySVM
+from dualgap.problems.formulations.regression import LeastSquares, RegressionSVM
+from dualgap.problems.formulations.svm import HardMarginSVM, KernelSVM, SoftMarginSVM
 from dualgap.problems.formulations.zero_one import ZeroOneSVM
+from dualgap.problems.losses.base import Loss
+from dualgap.problems.penalties.base import Penalty
+from dualgap.problems.penalties.ridge import L2
 from dualgap.problems.problem import Problem
 from dualgap.problems.support.errors import InfeasibleError
 from dualgap.solvers.certify import certify
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "L2",
     "SVC",
     "Certificate",
     "Comparison",
@@ -42,8 +44,12 @@ __all__ = [
     "LinearSVC",
     "Logistic",
     "LogisticRegression",
+    "Loss",
     "Multinomial",
+    "NoveltySVM",
+    "Penalty",
     "Problem",
+    "RegressionSVM",
     "SoftMarginSVM",
     "Solution",
     "SolveWarning",

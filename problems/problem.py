@@ -1,19 +1,24 @@
-"""What every formulation provides: its objectives, and its primal and dual as CVXPY programs."""
+"""A problem: data, a loss and a penalty, in a linear or a kernel space."""
 
 import copy
 import math
-from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from dualgap.problems.certificate.judge import Image, Multipliers, Point, Verdict, balanced
-from dualgap.problems.data import inputs
-from dualgap.problems.data.dataset import Dataset
-from dualgap.problems.data.reading import refuse_if_changed
-from dualgap.problems.spaces.linear import LinearSpace, Space
-from dualgap.problems.support import arguments
+from dualgap.problems.data import inputs, reading
+from dualgap.problems.losses.base import BoxQP, Loss
+from dualgap.problems.losses.hinge import HardMargin
+from dualgap.problems.penalties.base import Penalty
+from dualgap.problems.penalties.ridge import L2, NoPenalty
+from dualgap.problems.points import Point
+from dualgap.problems.programs.build import dual_program, primal_program
+from dualgap.problems.programs.terms import CONES, Program
+from dualgap.problems.spaces.base import Space
+from dualgap.problems.spaces.choice import KernelChoice, KernelName
+from dualgap.problems.support import arguments, buffers
 from dualgap.problems.support.arrays import Array
 
 if TYPE_CHECKING:
@@ -22,278 +27,341 @@ if TYPE_CHECKING:
 FORMS = ("primal", "dual")
 
 
-class Program(NamedTuple):
-    """A `cvxpy.Problem`, and how to read a point from it once it is solved."""
+class Problem:
+    """Minimise R(w) + C Σ s ℓ(y, w·x + b + offset), for any loss ℓ and penalty R.
 
-    problem: Any
-    read: Callable[[], Point]
+    Its dual maximises −C Σ s ℓ*(y, −β/Cs) − Σ β·offset − R*(Σ βx), subject to Σβ = 0.
 
+    Parameters
+    ----------
+    X : array, sparse matrix, data frame or Dask collection, n rows by d columns
+    y : n targets, of the kind that the loss takes
+    loss : Loss
+    penalty : Penalty, default L2()
+    C : float
+        The weight of the loss. `inf` drops the penalty.
+    sample_weight : n non-negative numbers s, optional
+    class_weight : dict or "balanced", optional
+        A further factor on the weights of each class.
+    offset : n numbers, optional
+        Added to the scores. The model then needs `offset=` to predict.
+    fit_intercept : bool
+        Whether there is a b. It is never penalised.
+    constraints : function of (w, b), optional
+        Returns CVXPY constraints, as a dict by name or as a list.
+    bounds : (lower, upper), optional
+        Bounds on w, each a number, an array or a dict by name.
+    kernel, gamma, degree, coef0, assume_psd
+        As for `KernelSVM`. A kernel takes only the plain `L2` penalty, and no constraints.
+    """
 
-class Problem(ABC):
-    """Minimise penalty(w) + loss(y f), where the intercept is free."""
-
-    cone = "quadratic"  # what a CVXPY solver must be able to take
-    forms: tuple[str, ...] = FORMS
     default_form = "primal"
-    differentiable = True
-    most_curvature = 1.0  # of ℓ
-    has_baselines = has_C = True
-    penalised = True
-    strongly_convex = True  # if it is penalised
-    screenable = False  # whether it is the plain hinge, whose settled rows can be merged
-    constraints: "Constraints | None"
+    has_C = True
+    constraints: "Constraints | None" = None
 
     def __init__(
-        self, data: Dataset, C: float, constraints: Any = None, bounds: Any = None
+        self,
+        X: Any,
+        y: Any,
+        loss: Loss,
+        penalty: Penalty | None = None,
+        C: float = 1.0,
+        *,
+        sample_weight: Any = None,
+        class_weight: Any = None,
+        offset: Any = None,
+        fit_intercept: bool = True,
+        constraints: Any = None,
+        bounds: Any = None,
+        kernel: KernelName = "linear",
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        assume_psd: bool = False,
     ) -> None:
-        self.C, self.constraints = C, None
-        if constraints is not None or bounds is not None:
+        C = arguments.number("C", C, infinite=True)
+        self.kernel_choice = KernelChoice(kernel, gamma, degree, coef0, assume_psd)
+        constrained = constraints is not None or bounds is not None
+        _check_parts(loss, penalty, self.kernel_choice, constrained)
+        # Shifting the columns would change an objective that has a term in b.
+        shiftable = arguments.flag("fit_intercept", fit_intercept) and loss.targets != "none"
+        data = reading.read(
+            X, y, loss.targets, sample_weight=sample_weight, class_weight=class_weight,
+            offset=offset, fit_intercept=shiftable, in_memory=not self.kernel_choice.linear,
+        )  # fmt: skip
+        data = replace(data, fit_intercept=bool(fit_intercept))
+        self._parts = loss, (penalty or L2()).for_columns(data.d, data.names)
+        if constrained:
             from dualgap.problems.constraints.conic_form import Constraints
 
             self.constraints = Constraints.declare(data, constraints, bounds)
-        if self.constraints:
-            self.has_baselines = self.constraints.box() is not None
-            self.forms, self.cone = ("primal",), self.constraints.hardest_cone(self.cone)
-        self._place(LinearSpace(data))
+        self._place(self.kernel_choice.space(data), C)
+        if penalty is not None and not self.penalised:
+            raise ValueError("With C=inf the penalty would have no effect. Pass a finite C.")
 
-    def _place(self, space: Space) -> None:
-        self.space, self.data = space, space.data
-        self.cost = self._row_costs(self.data.weights)
+    def _place(self, space: Space, C: float) -> None:
+        self.space, self.data, self.C = space, space.data, C
+        weights = self.data.weights
+        self.loss, self.penalty = self._parts if math.inf > C else self._at_infinite_C()
+        # c, the factor on each row's loss.
+        if math.inf > C:
+            self.cost = weights if C == 1 else np.multiply(C, weights, out=buffers.empty(len(weights)))
+        else:
+            self.cost = 1.0 * (weights > 0) if self.hard else weights
+        self.balance = self.loss.balance(self.cost)
+        for derived in ("box_qp", "_least_scale"):
+            vars(self).pop(derived, None)
 
-    def _row_costs(self, weights: Array) -> Array:
-        """c, the factor on each row's loss, which is also the upper bound on its α."""
-        return self.C * weights if self.penalised else weights
+    def _at_infinite_C(self) -> tuple[Loss, Penalty]:
+        if not self.space.explicit:
+            raise ValueError("A kernel needs its penalty, which C=inf drops. Pass a finite C.")
+        return self._parts[0], NoPenalty().for_columns(self.data.d, None)
+
+    # Its relatives. They share the validated data.
 
     def on(self, space: Space) -> Self:
-        """The same formulation on other rows."""
+        """The same formulation in another space."""
         other = copy.copy(self)
-        other._place(space)
+        other._place(space, self.C)
         return other
 
+    def rows(self, index: Array) -> Self:
+        """The same formulation on the chosen rows."""
+        return self.on(self.space.among(index, self.data))
+
     def with_C(self, C: float) -> Self:
-        """The same problem with another C, sharing the validated data."""
+        """The same problem with another C."""
         other = copy.copy(self)
-        other.C = C
-        other._place(self.space)
+        other._place(self.space, arguments.number("C", C, infinite=True))
+        return other
+
+    def with_penalty(self, penalty: Penalty) -> Self:
+        """The same problem with another penalty."""
+        other = copy.copy(self)
+        other._parts = self._parts[0], penalty.for_columns(self.data.d, self.data.names)
+        other._place(self.space, self.C)
+        return other
+
+    def unconstrained(self) -> Self:
+        other = copy.copy(self)
+        other.constraints = None
         return other
 
     def refresh(self) -> None:
         """Called first by whatever solves or judges: the caller's objects may have changed."""
-        refuse_if_changed(self.data)
+        reading.refuse_if_changed(self.data)
         if self.constraints:
             self.constraints.refresh()
 
+    # What solvers ask of it.
+
+    @property
+    def gamma(self) -> float:
+        """The kernel's γ, as a number."""
+        return float(self.kernel_choice.resolved(self.data).gamma)
+
+    @property
+    def penalised(self) -> bool:
+        return not isinstance(self.penalty, NoPenalty)
+
+    @property
+    def hard(self) -> bool:
+        return isinstance(self.loss, HardMargin)
+
+    @property
+    def plain_ridge(self) -> bool:
+        """Whether R is ½‖w‖², so that w = Σ βx and only inner products between rows matter."""
+        return isinstance(self.penalty.ridge, float) and self.penalty.ridge == 1
+
+    @cached_property
+    def box_qp(self) -> BoxQP | None:
+        qp = self.loss.box_qp(self.data.y, self.cost)
+        if qp is not None and self.data.offset is not None:
+            qp = qp._replace(p=qp.p - self.data.offset)
+        return qp if qp is None or self.data.fit_intercept else qp._replace(total=None)
+
+    @property
+    def piecewise_linear(self) -> bool:
+        """Whether the loss is a box QP with no curvature, as the hinge is."""
+        return self.loss.smoothness is None and self.box_qp is not None
+
+    def signed(self, multipliers: Array) -> Array:
+        """β from the α that users see, or α from β. For two classes β = αy, and otherwise β = α."""
+        return multipliers * self.data.y if self.loss.targets == "two classes" else multipliers
+
+    def origin(self) -> Point:
+        """w = 0, b = 0 and β = 0."""
+        shape = self.data.class_shape
+        coef = np.zeros((self.data.d, *shape)) if self.space.explicit else None
+        return Point(coef, np.zeros(shape)[()], np.zeros((self.data.n, *shape)))
+
+    def with_best_intercept(self, point: Point) -> Point:
+        """The point, with its intercept left to the repair if a whole interval may be optimal."""
+        tied = self.constraints and self.constraints.involve_intercept
+        return point._replace(intercept=None) if self.piecewise_linear and not tied else point
+
+    def gap_scale(self, primal: float, separated: bool) -> float:
+        """What the gap is relative to: |primal|, unless the optimum may be 0."""
+        return max(abs(primal), 1.0 if separated else self._least_scale)
+
+    @cached_property
+    def _least_scale(self) -> float:
+        """For an exact fit with free columns, a share of the best constant's loss."""
+        data, loss, cost = self.data, self.loss, self.cost
+        if loss.targets != "numbers" or self.penalty.free is None:
+            return 0.0
+        y, f = data.y, np.zeros(data.n) if data.offset is None else data.offset
+        if data.fit_intercept:
+            f = f + loss.best_intercepts(y, cost, f)[0]
+        resolution = loss.total(y, cost, y * (1 + 1e-12)).value - loss.total(y, cost, y).value
+        return 1e-8 * abs(loss.total(y, cost, f).value) + abs(resolution)
+
     def read_point(self, coef: Any, intercept: Any, alpha: Any) -> Point:
-        """A point from the members of a Solution, or from anybody's answer."""
-        data = self.data
+        """A point from the members of a Solution, or from anybody's answer.
+
+        As in scikit-learn, coef has a row for each class where there are many.
+        """
+        data, shape = self.data, self.data.class_shape
         if coef is not None:
             if not self.space.explicit:
                 raise ValueError("A kernel model has no coef. Pass alpha, one value for each row.")
-            coef = inputs.read_numbers("coef", coef, data.d, "columns")
-        if intercept is not None:
+            if shape:
+                named = data.names and hasattr(coef, "columns") and {*coef.columns} == {*data.names}
+                coef = _shaped(
+                    "coef", coef[list(data.names or ())] if named else coef, *shape, data.d
+                ).T
+            else:
+                coef = inputs.by_name("coef", coef, data.names)
+                coef = inputs.read_numbers("coef", coef, data.d, "columns")
+        if intercept is not None and shape:
+            intercept = _shaped("intercept", intercept, *shape)
+        elif intercept is not None:
             if np.size(intercept) != 1:
                 raise ValueError(f"intercept must be one number, not shape {np.shape(intercept)}.")
             intercept = arguments.real("intercept", np.ravel(intercept)[0])
-        return Point(
-            coef, intercept, None if alpha is None else inputs.read_numbers("alpha", alpha, data.n)
-        )
-
-    @property
-    def baseline_forms(self) -> tuple[str, ...]:
-        """The forms that gradient descent can take, the default first."""
-        return ("primal",)
-
-    def origin(self) -> Point:
-        """The model f = 0, with α = 0."""
-        coef = np.zeros(self.data.d) if self.space.explicit else None
-        return Point(coef, 0.0, np.zeros(self.data.n))
-
-    def steps_to_bound(self) -> float:
-        """About how many coordinate steps take an α from 0 to c: the mean of c‖x‖²."""
-        columns = self.data.columns
-        lengths = columns.spread if self.data.fit_intercept else columns.size
-        return float(self.cost.mean() * (lengths @ lengths))
-
-    def with_best_intercept(self, point: Point) -> Point:
-        """The point, with its intercept left to the judge if b is not unique."""
-        return point
-
-    def details(self, verdict: Verdict) -> dict[str, Any]:
-        """The members of a Solution that only some formulations have."""
-        return {}
-
-    def point_of(self, verdict: Verdict) -> Point:
-        coef = verdict.coef if self.space.explicit else None
-        return Point(coef, verdict.intercept, verdict.alpha, verdict.prices)
-
-    # The mathematics.
-
-    @abstractmethod
-    def loss(self, margins: Array) -> float:
-        """Σ cᵢ ℓ(mᵢ)."""
-
-    @abstractmethod
-    def dual_gain(self, alpha: Array) -> float:
-        """Σ −cᵢ ℓ*(−αᵢ/cᵢ), the loss's share of the dual objective."""
-
-    def best_intercepts(self, scores: Array) -> tuple[float, float]:
-        """The interval of b that minimise the loss of `scores + b`: here, of a smooth loss."""
-        from scipy.optimize import brentq
-
-        y, reach = self.data.y, float(np.abs(scores).max()) + 750
-        if not math.isfinite(reach):
-            return 0.0, 0.0
-        b = brentq(
-            lambda b: self.slopes(y * (scores + b), slice(None), 0.0) @ y, -reach, reach,
-            xtol=1e-15, maxiter=2000,
-        )  # fmt: skip
-        return b, b
-
-    @property
-    def upper(self) -> Array:
-        """The upper bounds on α."""
-        return self.cost
-
-    @abstractmethod
-    def slopes(self, margins: Array, rows: Array | slice, width: float) -> Array:
-        """−c ℓ′(m) on the given rows, with any corner of ℓ rounded over `width`."""
-
-    def penalty_slope(self, norm2: float) -> float:
-        """The penalty's gradient is this times w."""
-        return 1.0
-
-    def penalty(self, norm2: float) -> float:
-        return norm2 / 2 if self.penalised else 0.0
-
-    def dual_value(self, alpha: Array, image: Image) -> tuple[Array, float, float]:
-        """α, its gain, and the dual objective, which is the gain less R*(v).
-
-        With no penalty v must vanish, and what rounding leaves of it is charged.
-        """
-        gain = self.dual_gain(alpha)
-        if self.penalised:
-            return alpha, gain, gain - image.dual_norm2 / 2
-        return alpha, gain, gain - abs(image.inner) if image.stationarity < 1e-11 else -math.inf
-
-    def stationarity(self, image: Image) -> float:
-        return image.stationarity
-
-    def feasible_multipliers(self, point: Point) -> Multipliers:
-        data = self.data
-        alpha = np.zeros(data.n) if point.alpha is None else point.alpha
-        if self.constraints:
-            return self.constraints.multipliers(
-                data, point, np.clip(alpha, 0, self.upper), self.upper
-            )
-        return Multipliers(balanced(alpha, self.upper, data.y, 0.0 if data.fit_intercept else None))
-
-    def violation(self, margins: Array) -> float:
-        return 0.0
-
-    def rescaling(
-        self, margins: Array, alpha: Array, norm2: float, error: float | Array, adjust: bool
-    ) -> float:
-        """The factor by which (w, b) is multiplied before it is judged."""
-        return 1.0
-
-    def steepness(self, margins: Array, alpha: Array, error: float | Array) -> Array:
-        """The loss's steepest slope in each margin, within its rounding error."""
-        return alpha
-
-    def care(self, alpha: Array) -> float:
-        """The error in a margin that could begin to show in the gap."""
-        return 1e-11
-
-    def gap_scale(self, primal: float, separated: bool) -> float:
-        return max(primal, 1.0) if separated else abs(primal)
-
-    def refuse_if_infeasible(self, hint: Array) -> None:  # noqa: B027  (most are always feasible)
-        """Raise InfeasibleError if it can be proved that no model exists."""
+        if alpha is None:
+            return Point(coef, intercept)
+        if shape:
+            return Point(coef, intercept, _shaped("alpha", alpha, data.n, *shape))
+        return Point(coef, intercept, self.signed(inputs.read_numbers("alpha", alpha, data.n)))
 
     # The explicit programs.
 
-    @abstractmethod
-    def primal_program(self) -> Program: ...
+    @property
+    def forms(self) -> tuple[str, ...]:
+        return ("primal",) if self.constraints or not self.loss.convex else FORMS
 
-    @abstractmethod
-    def dual_program(self) -> Program: ...
+    @property
+    def cone(self) -> str:
+        """What a CVXPY solver must be able to take."""
+        cone = max(self.loss.cone, self.penalty.cone, key=CONES.index)
+        if self.constraints and cone != "unknown":
+            return self.constraints.hardest_cone(cone)
+        return cone
+
+    def primal_program(self) -> Program:
+        return primal_program(self.space, self.loss, self.penalty, self.cost, self.constraints)
+
+    def dual_program(self) -> Program:
+        return dual_program(self.space, self.loss, self.penalty, self.cost)
 
     def program(self, form: str) -> Program:
         if arguments.choice("form", form, FORMS) not in self.forms:
             raise ValueError(f"{self!r} has no {form} program. Use form='primal'.")
-        program = self.primal_program() if form == "primal" else self.dual_program()
-        if self.constraints:
-            program = program._replace(problem=self.constraints.added_to(program.problem))
-        return program
+        return self.primal_program() if form == "primal" else self.dual_program()
 
     def to_cvxpy(self, form: str = "primal") -> Any:
-        """The `cvxpy.Problem`, with variables named w, b, xi and alpha."""
+        """The `cvxpy.Problem`, with variables named w, b, xi and alpha.
+
+        Parameters
+        ----------
+        form : "primal" or "dual"
+        """
+        self.refresh()
         return self.program(form).problem
 
-    def _affine_model(self) -> tuple[Any, Callable[[Array | None], Point], Any]:
-        """The variable w, a reader of the solved model given its α, and the margins y(Xw + b)."""
-        import cvxpy as cp
+    # Display, and saving.
 
-        X = self.space.features()
-        if self.constraints:
-            w, b = self.constraints.variables(self.data)
-        else:
-            w = cp.Variable(X.shape[1], name="w")
-            b = cp.Variable(name="b") if self.data.fit_intercept else cp.Constant(0.0)
+    def conjugate_of(self, v: str) -> str:
+        return f"½‖{v}‖²" if self.plain_ridge else f"R*({v})"
 
-        def read(alpha: Array | None) -> Point:
-            return Point(w.value if self.space.explicit else None, float(b.value), alpha)
-
-        return w, read, cp.multiply(self.data.y, X @ w + b)
-
-    def _unpenalised_dual(self, alpha: Any, gain: Any) -> Program:
-        """With no penalty Σ αyx = 0 is a constraint, whose multiplier is w."""
-        import cvxpy as cp
-
-        stationary = self.space.features().T @ cp.multiply(self.data.y, alpha) == 0
-        balance, dead = self._balance(alpha), self.cost == 0
-        constraints = [stationary, *balance, *([alpha[dead] == 0] if dead.any() else [])]
-
-        def read() -> Point:
-            b = float(balance[0].dual_value) if balance else 0.0
-            return Point(np.ravel(stationary.dual_value), b, alpha.value)
-
-        return Program(cp.Problem(cp.Maximize(gain), constraints), read)
-
-    def _balance(self, alpha: Any) -> list[Any]:
-        """The dual's constraint for a free intercept, whose multiplier is b."""
-        return [self.data.y @ alpha == 0] if self.data.fit_intercept else []
-
-    # Display.
-
-    @abstractmethod
-    def mathematics(self) -> str: ...
-
-    def parameters(self) -> str:
-        return f"C={self.C:g}"
+    def mathematics(self) -> str:
+        penalty, C = (f"{self.penalty.formula} + C ", "C") if self.penalised else ("", "")
+        features = "x" if self.space.explicit else "φ(x)"
+        conjugate = f" − {self.conjugate_of(f'Σ β{features}')}  subject to  "
+        if not self.penalised:
+            conjugate = "  subject to  Σ βx = 0,  "
+        return (
+            f"primal  minimise {penalty}Σ s {self.loss.formula}  with  f = w·{features} + b\n"
+            f"dual    maximise −Σ {C}s ℓ*(y, −β/{C}s){conjugate}Σβ = 0"
+        )
 
     def settings(self) -> dict[str, Any]:
-        """The constructor's arguments, besides the data and its weights."""
-        return {"C": self.C} if self.has_C else {}
+        """The constructor's arguments that are neither data nor left at their defaults."""
+        settings: dict[str, Any] = {"C": self.C} if self.has_C else {}
+        if type(self) is Problem:
+            settings["loss"] = self.loss
+        if self.penalised and not self.plain_ridge:
+            settings["penalty"] = self.penalty
+        if not self.kernel_choice.linear:
+            settings |= vars(self.kernel_choice.resolved(self.data))
+        return settings
 
     def recipe(self) -> dict[str, Any]:
         """What, with the data, makes this problem again."""
         weights = self.data.weights
         return {
             "problem": type(self).__name__,
-            "settings": self.settings() | {"fit_intercept": bool(self.data.fit_intercept)},
-            "sample_weight": None if weights.min() == 1 == weights.max() else weights,
+            "settings": self.settings() | {"fit_intercept": self.data.fit_intercept},
+            "sample_weight": None if weights.min() == 1 == weights.max() else weights.copy(),
             "constrained": bool(self.constraints),
+            "offset": self.data.offset is not None,
         }
 
     def __repr__(self) -> str:
-        kind = " sparse" if self.data.rows.sparse else ""
-        sizes = f"{self.data.n:,} rows x {self.data.d:,}{kind} columns"
-        parts = filter(None, [sizes, self.parameters(), str(self.constraints or "")])
+        data, settings = self.data, self.settings()
+        parts = [f"{data.n:,} rows x {data.d:,}{' sparse' if data.rows.sparse else ''} columns"]
+        parts += [f"{count} classes" for count in self.data.class_shape]
+        for name, value in settings.items():
+            if name not in vars(self.kernel_choice):
+                parts.append(f"{name}={value:g}" if isinstance(value, float) else f"{name}={value}")
+        if "kernel" in settings:
+            parts.append(str(self.kernel_choice.resolved(data)))
+        if data.offset is not None:
+            parts.append("an offset")
+        if self.constraints:
+            parts.append(str(self.constraints))
         return f"{type(self).__name__}({', '.join(parts)})"
 
     def __str__(self) -> str:
         lines = [repr(self), *self.mathematics().splitlines()]
+        if self.penalised and not self.plain_ridge and self.loss.convex:
+            lines.append("where R* is the conjugate of the penalty")
+        if self.data.offset is not None:
+            lines.append(
+                "with an offset, which adds to each score and takes Σ β·offset off the dual"
+            )
         if not self.data.fit_intercept:
-            lines.append("with no intercept: b = 0, and Σ αy is free")
+            lines.append("with no intercept: b = 0, and the dual's sum is free")
         return "\n  ".join(lines)
+
+
+def _check_parts(loss: Any, penalty: Any, kernel: KernelChoice, constrained: bool) -> None:
+    if not isinstance(loss, Loss):
+        raise TypeError(f"loss must be an instance of a dualgap.Loss subclass, not {loss!r}.")
+    if penalty is not None and not isinstance(penalty, Penalty):
+        raise TypeError(f"penalty must be a Penalty, such as dualgap.L2(), not {penalty!r}.")
+    plain = penalty is None or (type(penalty) is L2 and penalty.weights is None)
+    if not kernel.linear and (constrained or not plain):
+        raise ValueError(
+            "A kernel's w has no columns, so it takes only the plain L2 penalty and no "
+            "constraints. Use kernel='linear', or leave those out."
+        )
+    if constrained and loss.targets == "classes":
+        raise ValueError("Constraints and bounds need one score a row, not one for each class.")
+
+
+def _shaped(name: str, values: Any, *shape: int) -> Array:
+    if np.shape(values) != shape:
+        raise ValueError(f"{name} must have shape {shape}, not {np.shape(values)}.")
+    return inputs.read_numbers(name, np.ravel(values), math.prod(shape)).reshape(shape)

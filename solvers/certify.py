@@ -2,35 +2,34 @@
 
 from typing import Any
 
-import numpy as np
-
-from dualgap.problems.certificate.judge import Certificate, Verdict, judge
+from dualgap.problems.certificate.check import Certificate
 from dualgap.problems.problem import Problem
+from dualgap.problems.support.deadline import time_limited
 from dualgap.problems.support.threads import using_threads
-from dualgap.solvers.solve import require_problem, solve_quietly
+from dualgap.solvers.solve import checked_tol, judge_as_given, require_problem
 
 
 def certify(
-    problem: Problem, coef: Any = None, intercept: Any = None, alpha: Any = None
+    problem: Problem, coef: Any = None, intercept: Any = None, alpha: Any = None, tol: float = 1e-6
 ) -> Certificate:
     """Bound how far a model is from the optimum, from the problem's own data.
 
-    A given model is not altered, except that one for a hard margin is scaled up until feasible.
-    A missing α is solved for, a missing w is Σ αyx, and a missing intercept is the best one.
+    The model is judged as it is given, except that one for a hard margin is scaled up until it is
+    feasible, which changes no prediction.
+
+    Parameters
+    ----------
+    problem : Problem
+    coef : array, Series or dict, optional
+        w. If it is missing, it is the one that α implies. A kernel model has none.
+    intercept : float, optional
+        If it is missing, it is the best one for this w.
+    alpha : array, optional
+        The multipliers, which for a kernel are the model. If they are missing, they are solved for.
+    tol : float
+        Where rounding alone stands between the model and this gap, sums are formed more accurately.
     """
-    return verdict_on(problem, coef, intercept, alpha).certificate
-
-
-def verdict_on(problem: Problem, coef: Any, intercept: Any, alpha: Any) -> Verdict:
     require_problem(problem)
-    if coef is None and alpha is None:
-        raise ValueError("There is nothing to certify. Pass coef, alpha or both.")
-    problem.refresh()
-    point = problem.read_point(coef, intercept, alpha)
-    if np.any(point.intercept) and not problem.data.fit_intercept:
-        raise ValueError("This problem has fit_intercept=False, so intercept must be 0 or None.")
-    if alpha is None:
-        best = solve_quietly(problem, tol=1e-9)
-        point = point._replace(alpha=best.alpha, bound=best.certificate.dual)
-    with using_threads():
-        return judge(problem, point, adjust=False)
+    with time_limited(None), using_threads():
+        problem.refresh()
+        return judge_as_given(problem, coef, intercept, alpha, checked_tol(tol)).certificate

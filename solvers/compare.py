@@ -7,26 +7,25 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dualgap.problems.certificate.judge import Point
-from dualgap.problems.formulations.soft_margin import SoftMarginSVM
+from dualgap.problems.formulations.svm import SoftMarginSVM
+from dualgap.problems.points import FEASIBLE
 from dualgap.problems.problem import Problem
 from dualgap.problems.support.arrays import Array
 from dualgap.problems.support.threads import using_threads
-from dualgap.solvers import baselines
-from dualgap.solvers import routing as native
-from dualgap.solvers.certify import verdict_on
-from dualgap.solvers.core.run import Run
+from dualgap.solvers import routing
+from dualgap.solvers.baselines import method as baselines
 from dualgap.solvers.results import tables
 from dualgap.solvers.results.solution import Solution, Status
-from dualgap.solvers.results.status import conclude
-from dualgap.solvers.solve import default_backend, require_problem, solve_quietly
-from dualgap.solvers.via_cvxpy.route import screened_size
+from dualgap.solvers.solve import require_problem, solve_quietly
+from dualgap.solvers.via_cvxpy import backends
+from dualgap.solvers.via_cvxpy.screening import screened_size
 
 Route = str | Mapping[str, Any] | Callable[[Problem], Any]
 
 _RELAXATION = "hinge"  # shown beside a problem that is not convex
 _CONFIRMS = 1e-2  # a baseline this close to the optimum confirms it
 _CLAIM_TOLERANCE = 1e-3  # between a solver's own objective and the recomputed one
+_UNPOLISHED = 1e-3  # the largest gap at which a solver's own point confirms its program
 
 
 class Row(NamedTuple):
@@ -49,7 +48,7 @@ class Row(NamedTuple):
 class Comparison:
     problem: Problem
     solutions: dict[str, Solution]
-    margins: dict[str, Array]  # y f(x) on the training rows, by route
+    margins: dict[str, Array]  # f(x) on the training rows, times y for two classes, by route
     skipped: dict[str, str]  # the reason, by route
     rows: list[Row]
     reference: str
@@ -84,7 +83,11 @@ class Comparison:
             for row in self.rows
         ]  # fmt: skip
         notes = [f"{name}: skipped, {reason}" for name, reason in self.skipped.items()]
-        ending = "The routes DO NOT agree." if self.disagree else "Nothing was cross-checked."
+        ending = "Nothing was cross-checked."
+        if self.disagree:
+            ending = "The routes DO NOT agree."
+        elif any(row.verdict == "unchecked" for row in self.rows):
+            ending = "No route is at fault, but not every program was checked."
         notes += [*self.notes, "The routes agree." if self.agree else ending]
         return repr(self.problem), cells, header, notes
 
@@ -106,7 +109,15 @@ def compare(
     """
     require_problem(problem)
     routes, skipped = _default_routes(problem) if solvers is None else (_by_name(solvers), {})
-    solutions = {name: _follow(problem, name, route) for name, route in routes.items()}
+    solutions = {}
+    for name, route in routes.items():
+        solutions[name] = _follow(problem, route)
+        if solvers is None and "osqp" in name and _unchecked(solutions[name]):
+            assert isinstance(route, Mapping)  # an interior-point solver finishes what ADMM cannot
+            del solutions[name]
+            solutions[name.replace("osqp", "clarabel")] = _follow(
+                problem, {**route, "solver": "clarabel"}
+            )
     with using_threads():
         return _cross_check(problem, solutions, skipped)
 
@@ -117,12 +128,12 @@ def _default_routes(problem: Problem) -> tuple[dict[str, Route], dict[str, str]]
 
     def affordable(n: int) -> bool:  # an interior-point solve in some seconds
         return (
-            n * problem.data.y.ndim**3 <= 40_000
+            n * math.prod(problem.data.class_shape) ** 2 <= 40_000
             and n * min(side, n) ** 2 <= 1e9
             and rows.entries * n / rows.n <= 1e6
         )
 
-    solver, size = default_backend(problem), screened_size(problem)
+    solver, size = backends.usual(problem.cone), screened_size(problem)
     # A loose answer would leave the program itself unchecked, so OSQP gets only what it can finish.
     wild = explicit and not 1e-2 < problem.data.columns.spread.max() < 30
     if solver == "osqp" and (wild or rows.n > 1000 or 100 < problem.C < math.inf):
@@ -135,9 +146,9 @@ def _default_routes(problem: Problem) -> tuple[dict[str, Route], dict[str, str]]
             routes[name] = {"solver": solver, "form": form, "screen": not affordable(rows.n)}
         else:
             skipped[name] = f"as {rows.n:,} rows x {rows.d:,} columns would take CVXPY minutes."
-    if native.serves(problem):
+    if routing.serves(problem):
         routes["native"] = "native"
-    else:
+    if not problem.loss.convex:
         routes[_RELAXATION] = _hinge_solution
     if baselines.iteration_cost(problem) > 5e7:
         skipped["gd"] = "as each of its thousands of steps is a pass over too much data."
@@ -148,7 +159,7 @@ def _default_routes(problem: Problem) -> tuple[dict[str, Route], dict[str, str]]
     return routes, skipped
 
 
-def _hinge_solution(problem: Problem) -> Point:
+def _hinge_solution(problem: Problem) -> tuple[Array, float, Array | None]:
     data = problem.data
     hinge = SoftMarginSVM(
         data.X, data.y, problem.C, sample_weight=data.weights, fit_intercept=data.fit_intercept,
@@ -156,7 +167,7 @@ def _hinge_solution(problem: Problem) -> Point:
     )  # fmt: skip
     solution = solve_quietly(hinge, tol=1e-9)
     lift = 1 + 1e-7  # so that rows on the margin, to within the gap, count as meeting it
-    return Point(lift * np.asarray(solution.coef), lift * solution.intercept, solution.alpha)
+    return lift * np.asarray(solution.coef), lift * solution.intercept, solution.alpha
 
 
 def _by_name(solvers: Sequence[Route] | Mapping[str, Route]) -> dict[str, Route]:
@@ -171,23 +182,28 @@ def _by_name(solvers: Sequence[Route] | Mapping[str, Route]) -> dict[str, Route]
     return routes
 
 
-def _follow(problem: Problem, name: str, route: Route) -> Solution:
+def _follow(problem: Problem, route: Route) -> Solution:
     if isinstance(route, str):
         solver, _, form = route.partition(":")
         route = {"solver": solver, "form": form or None}
-        if solver.lower() not in ("auto", "native", *baselines.NAMES):
+        if solver.lower() not in ("auto", "native", *routing.BY_NAME, *baselines.NAMES):
             route["screen"] = problem.data.n > 2000
     if isinstance(route, Mapping):
         return solve_quietly(problem, **route)
     if not callable(route):
         raise TypeError(f"A route is a solver's name, a dict or a function, not {route!r}.")
-    run = Run(problem, 1e-6)
-    answer = route(problem)
-    if isinstance(answer, Solution):
-        run.reported, answer = answer.objective, (answer.coef, answer.intercept, answer.alpha)
-    run.enter(name)
-    run.best, run.trouble = verdict_on(problem, *Point(*answer)[:3]), f"{name} returned"
-    return conclude(run)
+    return solve_quietly(problem, route)
+
+
+def _unchecked(solution: Solution) -> str:
+    """Why an outside solver's own answer does not confirm its program, if it does not."""
+    if not any(step.startswith("cvxpy:") for step in solution.route) or solution.bound_source:
+        return ""
+    if solution.reported_objective is None or solution.unpolished_gap is None:
+        return "its solver stopped short of an optimum, and the native methods finished the job"
+    if not abs(solution.unpolished_gap) <= _UNPOLISHED and solution.status != Status.SEPARATED:
+        return f"its solver's own answer has a gap of {solution.unpolished_gap:.0e}"
+    return ""
 
 
 def _cross_check(
@@ -197,11 +213,14 @@ def _cross_check(
         raise ValueError("There are no routes to compare. Name some, or leave `solvers` out.")
     data, space = problem.data, problem.space
     main = {name: s for name, s in solutions.items() if s.history is None}
-    if not native.serves(problem):
+    if not problem.loss.convex:
         main.pop(_RELAXATION, None)
     reference = min(main or solutions, key=lambda name: solutions[name].certificate.bound)
     best = solutions[reference]
-    margins = {name: data.y * s.model.decide(data.X) for name, s in solutions.items()}
+    offset = 0.0 if data.offset is None else data.offset
+    margins = {
+        name: problem.signed(s.model.decide(data.X) + offset) for name, s in solutions.items()
+    }
     separated = best.status == Status.SEPARATED
     scale = problem.gap_scale(best.objective, separated)
 
@@ -214,9 +233,14 @@ def _cross_check(
             move = solution.model.expansion(data.n) - best.model.expansion(data.n)
             distance = math.sqrt(max(float(move @ space.times(move)), 0))
         if name in main:
-            fault = _fault(problem, solution, best, distance)
-            faults += [f"{name}: {fault}."] * bool(fault)
-            verdict = "DISAGREES" if fault else "reference" if name == reference else "agrees"
+            fault, unchecked = _fault(problem, solution, best, distance), _unchecked(solution)
+            verdict = "reference" if name == reference else "agrees"
+            if fault:
+                verdict = "DISAGREES"
+                faults.append(f"{name}: {fault}.")
+            elif unchecked:
+                verdict = "unchecked"
+                faults.append(f"{name}: its program is unchecked, as {unchecked}.")
         else:
             excess = (proof.primal - best.certificate.dual) / scale
             verdict = "confirms" if excess <= _CONFIRMS else f"not converged ({excess:.0e} above)"
@@ -241,15 +265,14 @@ def _fault(problem: Problem, solution: Solution, best: Solution, distance: float
     if solution.status != (Status.SEPARATED if separated else Status.OPTIMAL):
         return f"its status is {solution.status}, with a gap of {proof.gap:.1e}"
     scale = problem.gap_scale(best.objective, separated)
-    slack = [(s.certificate.bound + 1e-13) * scale for s in (solution, best)]
-    if abs(proof.primal - best.objective) > sum(slack):
+    # A constraint may be exceeded by its tolerance, which is worth that much times its price.
+    leeway = 100 * FEASIBLE if problem.constraints else 1e-13
+    allowed = [(s.certificate.bound + leeway) * scale for s in (solution, best)]
+    if abs(proof.primal - best.objective) > sum(allowed):
         return "its objective differs by more than the gaps allow"
-    # The penalty is 1-strongly convex, so a gap of g puts w within √(2g) of the optimum.
-    if (
-        problem.penalised
-        and problem.strongly_convex
-        and distance > 2 * sum(math.sqrt(2 * part) for part in slack)
-    ):
+    # If R is μ-strongly convex, a gap of g puts w within √(2g/μ) of the optimum.
+    convexity = 0.0 if problem.penalty.ridge is None else float(np.min(problem.penalty.ridge))
+    if distance * math.sqrt(convexity) > 2 * sum(math.sqrt(2 * part) for part in allowed):
         return "its w differs by more than the gaps allow"
     claimed = solution.reported_objective
     if claimed is not None and abs(claimed - proof.primal) > _CLAIM_TOLERANCE * scale + 1e-7:
@@ -258,12 +281,7 @@ def _fault(problem: Problem, solution: Solution, best: Solution, distance: float
 
 
 def _remarks(main: dict[str, Solution], best: Solution) -> list[str]:
-    remarks = [
-        f"{name}: its solver stopped short or saw only some rows, so its program is less checked."
-        for name, solution in main.items()
-        if solution.unpolished_gap is not None
-        and (solution.reported_objective is None or "screen" in solution.route)
-    ]
+    remarks = []
     if best.status == Status.SEPARATED:
         remarks.append(best.message)
     if best.intercept_interval is not None:
@@ -271,7 +289,7 @@ def _remarks(main: dict[str, Solution], best: Solution) -> list[str]:
         if high - low > 1e-4:
             remarks.append(f"b is not unique: every b in [{low:.4g}, {high:.4g}] is optimal.")
     alphas = [s.alpha for s in main.values() if s.support is not None and s.status == "optimal"]
-    if len(alphas) > 1 and np.ptp(np.array(alphas), axis=0).max() > 0.05 * np.max(np.array(alphas)):
+    if len(alphas) > 1 and np.ptp(np.array(alphas), axis=0).max() > 0.05 * np.abs(alphas).max():
         remarks.append(
             "α is not unique: rows on the margin are repeated or dependent, so different "
             "multipliers and support vectors give the same model."

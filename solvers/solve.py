@@ -1,28 +1,38 @@
 """`solve`: checks the request, picks a route, and lets the certificate judge what comes back."""
 
+import math
 import warnings
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from dualgap.problems.certificate.judge import Point
+import numpy as np
+
+from dualgap.problems.judge import Verdict, judge
 from dualgap.problems.kernels.functions import SMALL_KERNEL
+from dualgap.problems.points import Point
 from dualgap.problems.problem import FORMS, Problem
 from dualgap.problems.support import arguments
 from dualgap.problems.support.deadline import time_limited
 from dualgap.problems.support.threads import using_threads
-from dualgap.solvers import baselines
-from dualgap.solvers import routing as native
-from dualgap.solvers.core.run import Method, Run
+from dualgap.solvers import routing
+from dualgap.solvers.baselines import method as baselines
+from dualgap.solvers.core.progress import Progress
+from dualgap.solvers.core.run import DEFAULT_MEMORY_MB, Method, Report, Run
+from dualgap.solvers.results.conclusion import conclude
 from dualgap.solvers.results.solution import Solution, Status
-from dualgap.solvers.results.status import conclude
+from dualgap.solvers.tidy import tidy
 from dualgap.solvers.via_cvxpy import backends
 from dualgap.solvers.via_cvxpy.mixed_integer import branch_and_bound
 from dualgap.solvers.via_cvxpy.route import CvxpyRoute
 
+Solver = str | Callable[[Problem], Any]
+Step = Callable[[Run, Point | None], None]
+
 
 def solve(
     problem: Problem,
-    solver: str = "auto",
+    solver: Solver = "auto",
     form: str | None = None,
     tol: float = 1e-6,
     time_limit: float | None = None,
@@ -34,10 +44,30 @@ def solve(
 ) -> Solution:
     """Solve a problem to a certified relative duality gap of `tol`, or say why not.
 
-    `solver` is "auto", "native", a baseline ("gd", "sgd", "accelerated") or any installed CVXPY
-    solver, to which `form`, "primal" or "dual", is compiled. The options are `memory_mb` for the
-    native route, `learning_rate` for a baseline, and `screen`, `polish` and the solver's own
-    settings for CVXPY. Any status but `optimal` also raises a `SolveWarning`.
+    Any status but `optimal` also raises a `SolveWarning`.
+
+    Parameters
+    ----------
+    problem : Problem
+    solver : str or function
+        "auto", "native", the name of one native method, a baseline ("gd", "sgd", "accelerated")
+        or any installed CVXPY solver. A function takes the problem, and returns
+        (coef, intercept, alpha), in which alpha may be None.
+    form : "primal" or "dual", optional
+        The program that CVXPY compiles, or on which a baseline steps.
+    tol : float
+        The relative duality gap.
+    time_limit : float, optional
+        In seconds.
+    max_iter : int, optional
+    warm_start : Solution, optional
+    threads : int, optional
+        By default, as many as BLAS may use.
+    verbose : bool
+        Show a progress bar even for a short solve, or off a terminal.
+    **solver_options
+        `memory_mb` (1024) for the native methods, `learning_rate` for a baseline, and `screen`,
+        `polish` and the solver's own settings for CVXPY.
     """
     solution = solve_quietly(
         problem, solver, form, tol, time_limit, max_iter, warm_start, threads, verbose,
@@ -60,9 +90,16 @@ def checked_tol(tol: Any) -> float:
     return float(tol)
 
 
+def require_problem(problem: Any) -> None:
+    if not isinstance(problem, Problem):
+        raise TypeError(
+            f"Expected a problem such as SoftMarginSVM(X, y), not {type(problem).__name__}."
+        )
+
+
 def solve_quietly(
     problem: Problem,
-    solver: str = "auto",
+    solver: Solver = "auto",
     form: str | None = None,
     tol: float = 1e-6,
     time_limit: float | None = None,
@@ -74,119 +111,149 @@ def solve_quietly(
 ) -> Solution:
     """`solve`, for callers that report the status themselves."""
     require_problem(problem)
-    problem.refresh()
-    run = Run(
-        problem,
-        checked_tol(tol),
-        None if time_limit is None else arguments.number("time_limit", time_limit, infinite=True),
-        None if max_iter is None else arguments.count("max_iter", max_iter),
-        bool(verbose),
-    )
+    tol = checked_tol(tol)
     form = None if form is None else arguments.choice("form", form, FORMS)
-    start = None if warm_start is None else _starting_point(problem, warm_start)
-    methods = _route(problem, solver, form, start is not None, options)
+    max_iter = None if max_iter is None else arguments.count("max_iter", max_iter)
     threads = None if threads is None else arguments.count("threads", threads)
+    if time_limit is not None:
+        time_limit = arguments.number("time_limit", time_limit, infinite=True)
+    start = None if warm_start is None else _starting_point(problem, warm_start)
+    steps, memory_mb = _route(problem, solver, form, start is not None, options)
+    progress = Progress(tol, bool(verbose))
+    run = Run(problem, tol, max_iter, memory_mb, progress)
     with time_limited(time_limit), using_threads(threads):
         try:
-            if problem.constraints:
-                problem.constraints.refuse_if_contradictory()
-            if start is not None:
-                run.enter("warm-start")
-                run.offer(problem.with_best_intercept(start))
-            for method in methods:
-                if not run.finished:
-                    run.trouble = None
-                    method(problem, run, start)
-                    run.check_feasibility()
+            with run.timed():
+                problem.refresh()
+                _follow(run, steps, start)
             return conclude(run)
         finally:
-            run.close()
+            progress.close()
 
 
-def require_problem(problem: Any) -> None:
-    if not isinstance(problem, Problem):
-        raise TypeError(
-            f"Expected a problem such as SoftMarginSVM(X, y), not {type(problem).__name__}."
-        )
+def _follow(run: Run, steps: list[Step], start: Point | None) -> None:
+    problem = run.problem
+    if problem.constraints:
+        problem.constraints.refuse_if_contradictory()
+    if start is not None:
+        run.enter("warm-start")
+        if problem.penalty.free is None:  # free coefficients get full precision, however close
+            run.offer(problem.with_best_intercept(start))
+    for step in steps:
+        if not run.finished:
+            step(run, start)
+    if start is not None and run.best is None:
+        run.offer(start)
 
 
 def _route(
     problem: Problem, solver: Any, form: str | None, warm: bool, options: dict[str, Any]
-) -> list[Method]:
+) -> tuple[list[Step], float]:
+    """What to try, in order, and the memory that it may use."""
+    if callable(solver):
+        _refuse_options(solver, options, ())
+        name = getattr(solver, "__name__", "function")
+        method = Method(name, partial(_call_users_solver, solver, name))
+        return [partial(_as_it_comes, method)], DEFAULT_MEMORY_MB
     name = solver.lower() if isinstance(solver, str) else solver
     if name in baselines.NAMES:
-        return [_baseline(problem, name, form, options)]
-    if name not in ("auto", "native"):
+        _refuse_options(name, options, ("learning_rate",))
+        method = baselines.baseline(problem, name, form, options.get("learning_rate"))
+        return [partial(_as_it_comes, method)], DEFAULT_MEMORY_MB
+    own = ("auto", "native", *routing.BY_NAME)
+    if name not in own:
         if name == "scip":
-            _require_scip()
-        arguments.choice(
-            "solver", name, ("auto", "native", *baselines.NAMES, *backends.installed())
-        )
-        return [_named(problem, name, form, options)]
+            backends.require_scip()
+        arguments.choice("solver", name, (*own, *baselines.NAMES, *backends.installed()))
+        return [partial(_alone, through_cvxpy(problem, name, form, options))], DEFAULT_MEMORY_MB
 
-    known = ("memory_mb", "screen", "polish") if name == "auto" else ("memory_mb",)
+    _refuse_options(name, options, ("memory_mb", "screen", "polish")[: 3 if name == "auto" else 1])
+    memory_mb = arguments.number("memory_mb", options.pop("memory_mb", DEFAULT_MEMORY_MB))
+    served = routing.serves(problem)
+    if name == "auto":
+        steps: list[Step] = [_natively] if served else []
+        if form is not None or options or not served or (_is_small(problem) and not warm):
+            steps.insert(0, partial(_alone, through_cvxpy(problem, None, form, options)))
+        return steps, memory_mb
+    if form not in (None, *problem.forms):  # otherwise it does not matter: they give both forms
+        raise ValueError(f"{problem!r} has no {form} program. Use form='primal'.")
+    if not (served if name == "native" else routing.BY_NAME[name].supports(problem)):
+        raise ValueError(f'solver={name!r} does not support {problem!r}. Use solver="auto".')
+    return [_natively if name == "native" else partial(_alone, routing.BY_NAME[name])], memory_mb
+
+
+def _natively(run: Run, start: Point | None) -> None:
+    routing.solve_natively(run, start)
+    tidy(run)
+
+
+def _alone(method: Method, run: Run, start: Point | None) -> None:
+    run.apply(method, start)
+    tidy(run)
+
+
+def _as_it_comes(method: Method, run: Run, start: Point | None) -> None:
+    run.apply(method, start)
+
+
+def _refuse_options(solver: Any, options: dict[str, Any], known: tuple[str, ...]) -> None:
     for option in options:
-        arguments.choice(f"option for solver={name!r}:", option, known)
-    memory_mb = arguments.number("memory_mb", options.pop("memory_mb", 1024))
-    has_native = native.serves(problem)
-    own: list[Method] = [partial(native.solve, memory_mb=memory_mb)] * has_native
-    if name == "native" and not has_native:
-        raise ValueError(f'{type(problem).__name__} has no native solver. Use solver="auto".')
-    asked_for = form is not None or options or not has_native
-    if name == "auto" and (asked_for or (is_small(problem) and not warm)):
-        return [_named(problem, default_backend(problem), form, options), *own]
-    return own
+        arguments.choice(f"option for solver={solver!r}:", option, known)
 
 
-def is_small(problem: Problem) -> bool:
-    """Whether CVXPY answers in about 50 ms."""
+def _is_small(problem: Problem) -> bool:
+    """Whether CVXPY answers in about 50 ms, which is sooner than Numba loads."""
     rows = problem.data.rows
-    if not rows.local:
-        return False
     if not problem.space.explicit:
         return rows.n <= SMALL_KERNEL
-    return rows.n * problem.data.y.ndim**2 <= 500 and rows.d <= 200 and rows.entries <= 8000
+    classes = math.prod(problem.data.class_shape)
+    return rows.local and rows.n * classes <= 500 and rows.d <= 200 and rows.entries <= 8000
 
 
-def default_backend(problem: Problem) -> str:
-    return {"quadratic": "osqp", "integer": "scip"}.get(problem.cone, "clarabel")
-
-
-def _named(problem: Problem, name: str, form: str | None, options: dict[str, Any]) -> Method:
-    if problem.cone == "integer":
-        _require_scip()
-    if not backends.takes(name, problem.cone):
-        able = ", ".join(repr(s) for s in backends.installed() if backends.takes(s, problem.cone))
-        raise ValueError(
-            f"{name} cannot take {type(problem).__name__}, which needs {problem.cone} cones. "
-            f"Use one that can: {able}, or 'auto'."
-        )
+def through_cvxpy(
+    problem: Problem, solver: str | None, form: str | None, options: dict[str, Any]
+) -> Method:
+    """The method that compiles a program to the named solver, or to the usual one for its cone."""
+    name = solver or backends.usual(problem.cone)
+    backends.require_support(name, problem)
     screen = arguments.flag("screen", options.pop("screen", True))
     polish = arguments.flag("polish", options.pop("polish", True))
     backends.check_options(name, options)
     if form not in (None, *problem.forms):
         raise ValueError(f"{problem!r} has no {form} program. Use form='primal'.")
     if problem.cone == "integer":
-        return partial(branch_and_bound, **options)
-    return CvxpyRoute(name, form or problem.default_form, screen, polish, options)
+        return Method("hinge", partial(branch_and_bound, options=options))
+    return CvxpyRoute(name, form or problem.default_form, screen, polish, options).method(problem)
 
 
-def _require_scip() -> None:
-    if "scip" not in backends.installed():
-        raise ModuleNotFoundError('This needs SCIP. In the checkout, run: pip install ".[mip]"')
+def _call_users_solver(
+    function: Callable[[Problem], Any], name: str, problem: Problem, run: Run, start: Point | None
+) -> Report:
+    answer, claimed = function(problem), None
+    if isinstance(answer, Solution):
+        answer, claimed = (answer.coef, answer.intercept, answer.alpha), answer.objective
+    if not (isinstance(answer, tuple | list) and len(answer) == 3):
+        raise TypeError(f"{name} must return (coef, intercept, alpha or None), not {answer!r:.80}.")
+    run.keep(judge_as_given(problem, answer[0], answer[1], answer[2], run.tol))
+    trouble = f"That is what {name} returned. Run it further, or raise tol."
+    return Report(trouble, reported_objective=claimed)
 
 
-def _baseline(problem: Problem, name: str, form: str | None, options: dict[str, Any]) -> Method:
-    for option in options:
-        arguments.choice(f"option for solver={name!r}:", option, ("learning_rate",))
-    forms = baselines.forms(problem)
-    if not forms or form not in (None, *forms):
-        cure = f"Use form={forms[0]!r}." if forms else 'Use solver="auto".'
-        raise ValueError(f"{name} cannot solve the {form or 'primal'} of {problem!r}. {cure}")
-    rate = options.get("learning_rate")
-    return baselines.Baseline(
-        name, form or forms[0], None if rate is None else arguments.number("learning_rate", rate)
-    )
+def judge_as_given(problem: Problem, coef: Any, intercept: Any, alpha: Any, tol: float) -> Verdict:
+    """The verdict on anybody's model, unaltered. A missing α is solved for."""
+    if coef is None and alpha is None:
+        raise ValueError("There is nothing to certify. Pass coef, alpha or both.")
+    point = problem.read_point(coef, intercept, alpha)
+    if np.any(point.intercept) and not problem.data.fit_intercept:
+        raise ValueError("This problem has fit_intercept=False, so intercept must be 0 or None.")
+    if not problem.space.explicit:  # α is the model, feasible or not
+        point = point._replace(coef=point.beta)
+    if alpha is None:
+        run = Run(problem, max(tol / 1000, 1e-13))
+        _follow(run, _route(problem, "auto", None, False, {})[0], None)
+        if (best := run.best) is not None:
+            point = point._replace(beta=best.beta, prices=best.prices, bound=best.certificate.dual)
+    return judge(problem, point, tol, adjust=False)
 
 
 def _starting_point(problem: Problem, solution: Any) -> Point:

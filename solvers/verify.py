@@ -13,14 +13,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from dualgap.problems.certificate.judge import Certificate
+from dualgap.problems.certificate.check import Certificate
 from dualgap.problems.data import inputs
-from dualgap.problems.formulations.hard_margin import HardMarginSVM
-from dualgap.problems.formulations.kernel_svm import KernelSVM
-from dualgap.problems.formulations.least_squares import LeastSquares
-from dualgap.problems.formulations.logistic import Logistic
-from dualgap.problems.formulations.multinomial import Multinomial
-from dualgap.problems.formulations.soft_margin import SoftMarginSVM
+from dualgap.problems.formulations.logistic import Logistic, Multinomial
+from dualgap.problems.formulations.regression import LeastSquares
+from dualgap.problems.formulations.svm import HardMarginSVM, KernelSVM, SoftMarginSVM
 from dualgap.problems.formulations.zero_one import ZeroOneSVM
 from dualgap.problems.problem import Problem
 from dualgap.problems.spaces.models import LinearModel

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from dualgap.estimators.base import NEVER, Classifier, Sample, parts_of, rows_at, worst_of
 from dualgap.problems.data import inputs
-from dualgap.problems.formulations.kernel_svm import KernelSVM
+from dualgap.problems.formulations.svm import KernelSVM
 from dualgap.problems.support.arrays import Array, Matrix
 from dualgap.solvers.results.ensemble import Ensemble, Expansion
 from dualgap.solvers.results.solution import Status

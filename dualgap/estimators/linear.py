@@ -10,9 +10,8 @@ from scipy.special import log_softmax
 from sklearn.utils.validation import check_is_fitted
 
 from dualgap.estimators.base import NEVER, Classifier, Sample, parts_of, rows_at, worst_of
-from dualgap.problems.formulations.logistic import Logistic
-from dualgap.problems.formulations.multinomial import Multinomial
-from dualgap.problems.formulations.soft_margin import SoftMarginSVM
+from dualgap.problems.formulations.logistic import Logistic, Multinomial
+from dualgap.problems.formulations.svm import SoftMarginSVM
 from dualgap.problems.spaces.models import LinearModel
 from dualgap.problems.support import arguments
 from dualgap.problems.support.arrays import Array, Matrix, dense

@@ -1,7 +1,7 @@
 """Convex constraints on (w, b), with their prices.
 
 CVXPY compiles them, without the data, to h − Ax ∈ K, where x is θ and then any auxiliary
-variables. For z in the dual cone K*, the dual gains −hᵀz, and Zᵀα is offset by Aᵀz.
+variables. For z in the dual cone K*, the dual gains −hᵀz, and Aᵀz is taken from Zᵀβ.
 """
 
 import math
@@ -13,7 +13,6 @@ import numpy as np
 import scipy.sparse as sp
 from cvxpy.lin_ops.lin_utils import ID_COUNTER
 
-from dualgap.problems.certificate.judge import FEASIBLE, Multipliers, Point, Prices, balanced
 from dualgap.problems.constraints import affine
 from dualgap.problems.constraints import prices as pricing
 from dualgap.problems.constraints.canonical import ConicForm
@@ -24,6 +23,7 @@ from dualgap.problems.constraints.subproblem import clarabel_solve, minimise
 from dualgap.problems.constraints.violation import as_dense, violation
 from dualgap.problems.data.dataset import Dataset
 from dualgap.problems.data.factor import Factor, with_ones
+from dualgap.problems.points import FEASIBLE, DualPoint, Prices
 from dualgap.problems.support.arrays import Array, smallest
 from dualgap.problems.support.cvxpy_lock import locked
 from dualgap.problems.support.deadline import seconds_left
@@ -168,36 +168,20 @@ class Constraints:
 
     # For the certificate.
 
-    def force(self, prices: Prices) -> Array:
+    def normal(self, prices: Prices) -> Array:
+        """Aᵀz, over θ."""
         return np.asarray(self.set.A.T @ prices.multipliers)[: self._width]
 
-    def charged(self, alpha: Array, prices: Prices) -> Multipliers:
-        """The dual point (α, z). The auxiliaries need Aᵀz = 0, and what is left of it is charged."""
+    def charged(self, beta: Array, prices: Prices) -> DualPoint:
+        """The dual point (β, z). The auxiliaries need Aᵀz = 0, and what is left of it is charged."""
         z = self.set.into_dual_cone(prices.multipliers)
         gradient, width = self.set.A.T @ z, self._width
         residual = np.abs(gradient[width:])
         charge = residual * (np.abs(prices.auxiliary) + self._form.floor[width:])
         cancels = residual <= 1e-8 * (self.set.magnitudes.T @ np.abs(z))[width:]
-        negligible = charge <= 1e-8 * np.abs(alpha).sum()
+        negligible = charge <= 1e-8 * np.abs(beta).sum()
         term = -float(self.set.h @ z + charge.sum()) if (cancels | negligible).all() else -math.inf
-        return Multipliers(alpha, None, prices._replace(multipliers=z), gradient[: width - 1], term)
-
-    def multipliers(self, data: Dataset, point: Point, alpha: Array, upper: Array) -> Multipliers:
-        """A feasible dual point for a penalised problem. Missing prices are the best for this α."""
-        prices = point.prices
-        if self.involve_intercept and point.intercept is None:
-            raise ValueError("The constraints involve the intercept, so pass it too.")
-        if prices is None:
-            pull = data.pull(alpha)
-            theta = data.theta_of(point._replace(coef=pull[:-1]) if point.coef is None else point)
-            H = np.diag(np.append(np.ones(data.d), alpha.sum() + 1e-300))
-            prices = self.step(H, np.append(theta[:-1], 0.0) - pull, theta)[1]
-        prices = prices._replace(multipliers=self.set.into_dual_cone(prices.multipliers))
-        target = float(self.force(prices)[-1])
-        alpha = balanced(alpha, upper, data.y, target if data.fit_intercept else None)
-        if data.fit_intercept and abs(alpha @ data.y - target) > 1e-12 * alpha.sum():
-            return Multipliers(0 * alpha)  # no scaling of α can answer these prices
-        return self.charged(alpha, prices)
+        return DualPoint(beta, None, prices._replace(multipliers=z), gradient[:width], term)
 
     def violation(
         self, data: Dataset, coef: Array, intercept: float, prices: Prices | None

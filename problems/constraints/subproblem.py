@@ -8,8 +8,8 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.linalg import lapack
 
-from dualgap.problems.certificate.judge import FEASIBLE
 from dualgap.problems.constraints.cones import ConicSet
+from dualgap.problems.points import FEASIBLE
 from dualgap.problems.support.arrays import Array, Matrix
 from dualgap.problems.support.deadline import seconds_left
 

@@ -13,7 +13,7 @@ import scipy.sparse as sp
 from cvxpy.atoms.affine.affine_atom import AffAtom
 from cvxpy.constraints import Equality, Inequality, NonNeg, NonPos, Zero
 
-from dualgap.problems.certificate.judge import FEASIBLE
+from dualgap.problems.points import FEASIBLE
 from dualgap.problems.constraints.canonical import ConicForm
 from dualgap.problems.support.arrays import Array
 

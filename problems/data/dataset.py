@@ -6,22 +6,23 @@ from typing import Any
 
 import numpy as np
 
-from dualgap.problems.certificate.judge import Point
 from dualgap.problems.data import inputs
 from dualgap.problems.data.columns import Columns
 from dualgap.problems.data.rows import Rows, rows_of
-from dualgap.problems.support.arrays import (
-    Array,
-    Intercept,
-    Matrix,
-)
+from dualgap.problems.points import Point
+from dualgap.problems.support.arrays import Array, Intercept, Matrix
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
+    """X is in the caller's units, and `rows` is X − origin: see `Columns`.
+
+    Solvers work with θ = (w, b), where b is measured for `rows`. Z stands for [rows 1].
+    """
+
     X: Matrix
     columns: Columns
-    y: Array  # −1 or +1 for two classes
+    y: Array  # −1 or +1 for two classes, positions among `classes` for many, or else numbers
     weights: Array
     fit_intercept: bool
     classes: Array | None = None
@@ -42,6 +43,11 @@ class Dataset:
     def d(self) -> int:
         return self.rows.d
 
+    @property
+    def class_shape(self) -> tuple[int, ...]:
+        """The shape of one row's score: there is one for each class where y holds positions."""
+        return (len(self.classes),) if self.classes is not None and self.y.dtype.kind == "i" else ()
+
     @cached_property
     def class_weights(self) -> Array:
         """The total weight of the negative class, and of the positive."""
@@ -51,7 +57,7 @@ class Dataset:
         return np.bincount(self.y > 0, self.weights, 2)  # the difference would lose the rare one
 
     def to_local(self, coef: Array, intercept: Intercept) -> Array:
-        """θ = (w, b), with b measured for `rows`, from the caller's model."""
+        """θ, from the caller's model."""
         return np.concatenate([coef, [intercept + self.columns.origin @ coef]])
 
     def theta_of(self, point: Point) -> Array:
@@ -61,31 +67,49 @@ class Dataset:
     def from_local(self, theta: Array) -> tuple[Array, Intercept]:
         return theta[:-1], theta[-1] - self.columns.origin @ theta[:-1]
 
-    def pull(self, alpha: Array) -> Array:
-        """Zᵀα, where Z = y·[X 1]: the transpose of `margins`."""
-        beta = alpha * self.y
+    def times(self, theta: Array) -> Array:
+        """Zθ: how the scores change along θ."""
+        change = self.rows.times(theta[:-1])
+        change += theta[-1]
+        return change
+
+    def transposed_times(self, beta: Array) -> Array:
+        """Zᵀβ."""
         return np.concatenate([self.rows.transposed_times(beta), [beta.sum(axis=0)]])
 
+    def scores(self, theta: Array) -> Array:
+        """f on every row."""
+        scores = self.times(theta)
+        if self.offset is not None:
+            scores += self.offset
+        return scores
+
     def margins(self, theta: Array) -> Array:
-        margins = self.rows.times(theta[:-1])
-        margins += theta[-1]
+        """For two classes, y·Zθ: how the margins change along θ."""
+        margins = self.times(theta)
         margins *= self.y
         return margins
 
-    def part(self, X: Matrix, y: Array, weights: Array) -> "Dataset":
-        """Rows that were drawn from `rows`, and so keep its statistics."""
-        columns = replace(self.columns, rows=rows_of(X), origin=np.zeros(self.d))
-        return Dataset(X, columns, y, weights, self.fit_intercept)
-
     def among(self, index: Array) -> "Dataset":
-        """The chosen rows, in the caller's units."""
+        """The chosen rows, as a training set of their own."""
+        X = self.X[index]
         return replace(
-            self, X=self.X[index], y=self.y[index], weights=self.weights[index],
-            columns=replace(self.columns, rows=self.rows.subset(index)),
-        )  # fmt: skip
-
-    def with_columns(self, X: Matrix) -> "Dataset":
-        """The same rows in other coordinates."""
-        return Dataset(
-            X, Columns.of(X, self.fit_intercept), self.y, self.weights, self.fit_intercept
+            self,
+            X=X,
+            columns=Columns.of(X, may_shift=bool(self.columns.origin.any())),
+            y=self.y[index],
+            weights=self.weights[index],
+            sample_weight=None if self.sample_weight is None else self.sample_weight[index],
+            source=None,
+            offset=None if self.offset is None else self.offset[index],
         )
+
+    def stand_in(self, X: Matrix, y: Array, weights: Array, offset: Array | None) -> "Dataset":
+        """A sample or mixture of `rows`, for a solver's own use, which borrows their statistics."""
+        columns = replace(self.columns, rows=rows_of(X), origin=np.zeros(self.d))
+        return Dataset(X, columns, y, weights, self.fit_intercept, self.classes, offset=offset)
+
+    def with_columns(self, X: Matrix, may_shift: bool = True) -> "Dataset":
+        """The same rows in other coordinates."""
+        columns = Columns.of(X, may_shift and self.fit_intercept)
+        return replace(self, X=X, columns=columns, names=None, source=None)

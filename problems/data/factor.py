@@ -8,6 +8,11 @@ from dualgap.problems.support.arrays import Array, Matrix, dense
 
 MOST_COLUMNS = 5000  # a d x d matrix is never formed beyond this
 RANK_TOLERANCE = 1e-13  # singular values of the equilibrated data below this are rounding
+_MOST_ENTRIES = 1e8  # of wide data, which the factor holds densely
+
+
+def can_factorise(height: int, width: int) -> bool:
+    return min(height, width) <= MOST_COLUMNS and not height * width > _MOST_ENTRIES > height**2
 
 
 class Factor:

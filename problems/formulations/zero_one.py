@@ -1,30 +1,34 @@
-"""The 0-1 loss that the hinge stands in for: a mixed-integer second-order cone program."""
+"""The SVM that counts its violations: a mixed-integer second-order cone program."""
 
-import math
 from typing import Any
 
 import numpy as np
 
-from dualgap.problems.certificate.judge import Image, Multipliers, Point, Verdict
-from dualgap.problems.data.reading import read
-from dualgap.problems.problem import Problem, Program
+from dualgap.problems.losses.zero_one import ZeroOne
+from dualgap.problems.penalties.norm import Norm
+from dualgap.problems.points import Point
+from dualgap.problems.problem import Problem
+from dualgap.problems.programs.terms import Program
 from dualgap.problems.support import arguments
 from dualgap.problems.support.arrays import Array, dense
 
-MOST_ROWS, MOST_ENTRIES = 500, 10_000
-_MET = 1 - 1e-12  # a margin of 1, to rounding
+MOST_ROWS, MOST_ENTRIES = 500, 10_000  # past these, the search does not end in minutes
 
 
 class ZeroOneSVM(Problem):
-    """Minimise ‖w‖ + C Σ s [y f < 1].
+    """The 0-1 loss, which is not convex. The lower bound is the branch-and-bound's own.
 
-    It is not convex, so it has no dual. The lower bound is the branch-and-bound's own.
+        minimise ‖w‖ + C Σ s ξ  subject to  y(w·x + b) ≥ 1 − Mξ,  ξ ∈ {0, 1}
+
+    Parameters
+    ----------
+    X : array, sparse matrix or data frame, of at most 500 rows and 10,000 entries
+    y : n labels of two classes. The later in sorted order is positive.
+    C : float
+        The price of each violation.
+    sample_weight, class_weight, fit_intercept
+        As for `Problem`.
     """
-
-    cone = "integer"
-    forms = ("primal",)
-    has_baselines = False
-    strongly_convex = False
 
     def __init__(
         self,
@@ -36,63 +40,16 @@ class ZeroOneSVM(Problem):
         class_weight: Any = None,
         fit_intercept: bool = True,
     ) -> None:
-        data = read(
-            X,
-            y,
-            "two classes",
-            sample_weight=sample_weight,
-            class_weight=class_weight,
-            fit_intercept=fit_intercept,
-            in_memory=True,
-        )
-        if data.n > MOST_ROWS or data.n * data.d > MOST_ENTRIES:
+        super().__init__(
+            X, y, ZeroOne(), Norm(), arguments.number("C", C), sample_weight=sample_weight,
+            class_weight=class_weight, fit_intercept=fit_intercept,
+        )  # fmt: skip
+        n, d = self.data.n, self.data.d
+        if n > MOST_ROWS or n * d > MOST_ENTRIES:
             raise ValueError(
-                f"The 0-1 loss is NP-hard, and {data.n:,} x {data.d:,} is past its limit of "
-                f"{MOST_ROWS} rows and {MOST_ENTRIES:,} entries. Use SoftMarginSVM, which bounds it."
+                f"The 0-1 loss is NP-hard, and {n:,} x {d:,} is past its limit of {MOST_ROWS} "
+                f"rows and {MOST_ENTRIES:,} entries. Use SoftMarginSVM, which bounds it."
             )
-        super().__init__(data, arguments.number("C", C))
-
-    def penalty(self, norm2: float) -> float:
-        return math.sqrt(norm2)
-
-    def loss(self, margins: Array) -> float:
-        return float(self.cost @ ~(margins >= _MET))
-
-    def dual_gain(self, alpha: Array) -> float:
-        return 0.0
-
-    def dual_value(self, alpha: Array, image: Image) -> tuple[Array, float, float]:
-        return alpha, 0.0, 0.0
-
-    def stationarity(self, image: Image) -> float:
-        return 0.0
-
-    def feasible_multipliers(self, point: Point) -> Multipliers:
-        return Multipliers(np.zeros(self.data.n), credit=point.bound)
-
-    def slopes(self, margins: Array, rows: Array | slice, width: float) -> Array:
-        return np.zeros(len(margins))
-
-    def best_intercepts(self, scores: Array) -> tuple[float, float]:
-        y = self.data.y
-        b = float(min(y - scores, key=lambda b: self.loss(y * (scores + b))))
-        return b, b
-
-    def rescaling(
-        self, margins: Array, alpha: Array, norm2: float, error: float | Array, adjust: bool
-    ) -> float:
-        """The best scale puts some row exactly on the margin, so try each."""
-        safe = margins - 2 * error
-        scales = [1.0, *((1 + 1e-15) / safe[safe > 0] if adjust else ())]
-        return float(min(scales, key=lambda t: t * math.sqrt(norm2) + self.loss(t * safe)))
-
-    def details(self, verdict: Verdict) -> dict[str, Any]:
-        return {
-            "alpha": None,
-            "slack": ~(verdict.margins >= _MET) * 1.0,
-            "margin": verdict.coef_norm2**-0.5 if verdict.coef_norm2 else math.inf,
-            "bound_source": "SCIP's branch and bound, not recomputed",
-        }
 
     def big_m(self, ceiling: float) -> Array:
         """M with y f ≥ 1 − M at an optimum, if the optimum is at most `ceiling`.
@@ -110,17 +67,20 @@ class ZeroOneSVM(Problem):
     def primal_program(self, ceiling: float | None = None) -> Program:
         import cvxpy as cp
 
+        data = self.data
         if ceiling is None:  # the objective at w = 0
-            given_up = self.data.class_weights
-            ceiling = self.C * float(given_up.min() if self.data.fit_intercept else given_up.sum())
-        w, read, margins = self._affine_model()
-        violated = cp.Variable(self.data.n, boolean=True, name="xi")
+            given_up = data.class_weights
+            ceiling = self.C * float(given_up.min() if data.fit_intercept else given_up.sum())
+        w = cp.Variable(data.d, name="w")
+        b = cp.Variable(name="b") if data.fit_intercept else cp.Constant(0.0)
+        violated = cp.Variable(data.n, boolean=True, name="xi")
+        margins = cp.multiply(data.y, self.space.features() @ w + b)
         kept = margins >= 1 - cp.multiply(self.big_m(ceiling), violated)
         objective = cp.Minimize(cp.norm(w) + self.cost @ violated)
-        return Program(cp.Problem(objective, [kept]), lambda: read(None))
+        return Program(cp.Problem(objective, [kept]), lambda: Point(w.value, float(b.value)))
 
-    def dual_program(self) -> Program:
-        raise ValueError("A mixed-integer program has no dual form. Use form='primal'.")
+    def settings(self) -> dict[str, Any]:
+        return {"C": self.C}
 
     def mathematics(self) -> str:
         return "primal  minimise ‖w‖ + C Σ s ξ  subject to  y(w·x + b) ≥ 1 − Mξ,  ξ ∈ {0, 1}"

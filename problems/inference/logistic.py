@@ -6,13 +6,13 @@ observations' scores (White, Econometrica 50, 1982).
 
 import numpy as np
 
-from dualgap.problems.certificate.judge import Certificate, Verdict
 from dualgap.problems.data.dataset import Dataset
 from dualgap.problems.data.factor import Factor
 from dualgap.problems.data.rows import Rows, summed
 from dualgap.problems.inference.covariance import Inverse, errors_and_correlation, invert, moved
 from dualgap.problems.inference.errors import Inference
 from dualgap.problems.inference.weights import Values, values_of
+from dualgap.problems.judge import Certificate, Verdict
 from dualgap.problems.problem import Problem
 from dualgap.problems.support.arrays import Array
 
@@ -28,7 +28,9 @@ NOT_CONVERGED = 'not converged to full precision; fit with solver="native" and n
 
 def infer(problem: Problem, verdict: Verdict) -> Inference:
     data, proof, constraints = problem.data, verdict.certificate, problem.constraints
-    loss = proof.primal - problem.penalty(verdict.coef_norm2)
+    loss = proof.primal - problem.penalty.value(
+        verdict.coef if problem.space.explicit else np.array([verdict.coef_norm])
+    )
     if problem.penalised:
         return Inference(-loss / problem.C, (PENALISED,))
     if not proof.proves(_LARGEST_GAP):
@@ -84,9 +86,9 @@ class _Parameters:
 
 def _at_optimum(parameters: _Parameters, verdict: Verdict, log_likelihood: float) -> Inference:
     data, values = parameters.data, values_of(parameters.data.sample_weight)
-    wrong = 1 / (1 + np.exp(verdict.margins))
+    wrong = 1 / (1 + np.exp(data.y * verdict.fitted(data)))
     if verdict.witness is not None:
-        wrong *= verdict.alpha > 0  # in the limit the separated rows say nothing
+        wrong *= verdict.beta != 0  # in the limit the separated rows say nothing
     alpha = data.weights * wrong
     h, squared_scores = alpha * (1 - wrong), _squared_scores(data, alpha, values)
     hessian, *fillings = summed(data.rows, _grams, h, *squared_scores.values())

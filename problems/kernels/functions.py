@@ -53,6 +53,12 @@ class Points:
         return not is_dense(self.coordinates) and self.coordinates.shape[1] > _DENSE_TILE_COLUMNS
 
     @property
+    def most_entries(self) -> int:
+        """The most products in one inner product."""
+        X = self.coordinates
+        return int(X.shape[1] if is_dense(X) else np.diff(X.indptr).max(initial=0))
+
+    @property
     def work(self) -> float:
         """Multiplications in one inner product."""
         stored: int = self.coordinates.size
@@ -80,9 +86,12 @@ class Kernel(ABC):
         """The dimension of the feature space, for d columns."""
         return math.inf
 
-    def amplification(self, points: Points) -> float:
-        """A typical entry's rounding error, in roundoffs of √(KᵢᵢKⱼⱼ)."""
-        return 1.0
+    def roundoffs(self, points: Points) -> float | Array:
+        """ρ such that an entry of a float64 tile errs by at most γ(ρᵢ + ρⱼ)·√(KᵢᵢKⱼⱼ).
+
+        It is 0 for a kernel that is defined by the values it returns.
+        """
+        return 0.0
 
     def is_fused(self, a: Points, b: Points) -> bool:
         """Whether `compiled_kernels.gaussian_times` computes this kernel's products."""
@@ -136,11 +145,14 @@ class RBF(Kernel):
         plain = is_dense(a.coordinates) and is_dense(b.coordinates) and not self.direct
         return plain and a.work < 100 and len(a) * len(b) >= 4 * _COMPILED_TILE
 
-    def amplification(self, points: Points) -> float:
-        return 1.0 if self.direct else 1 - 2 * float(points.offsets.mean())
+    def roundoffs(self, points: Points) -> float | Array:
+        """The exponent's terms come to at most ‖a‖² + ‖b‖², and 2ˣ has slope ln 2 or less."""
+        if self.direct:
+            return _decay_roundoffs(points)
+        return np.asarray(4 - 1.4 * (points.most_entries + 14) * points.offsets)
 
     def fits_single(self, points: Points) -> bool:
-        return not self.direct and self.amplification(points) < 100
+        return not self.direct and points.offsets.mean() > -50
 
 
 @dataclass(frozen=True)
@@ -151,6 +163,9 @@ class Laplacian(Kernel):
 
     def tile(self, a: Points, b: Points) -> Array:
         return _decay(a, b, self.gamma, "cityblock")
+
+    def roundoffs(self, points: Points) -> float:
+        return _decay_roundoffs(points)
 
     def diagonal(self, points: Points) -> Array:
         return np.ones(len(points))
@@ -194,8 +209,8 @@ class Polynomial(Kernel):
     def diagonal(self, points: Points) -> Array:
         return self._of(-2 * points.offsets)
 
-    def amplification(self, points: Points) -> float:
-        return 1 + self.degree / 8
+    def roundoffs(self, points: Points) -> float:
+        return self.degree * (points.most_entries + 4) / 2
 
 
 @dataclass(frozen=True)
@@ -292,3 +307,8 @@ def _decay(a: Points, b: Points, gamma: float, metric: str) -> Array:
     distances = cdist(dense(A), dense(B), metric)
     distances *= -gamma / np.log(2)
     return _powers_of_sums(distances, np.zeros(len(a)), np.zeros(len(b)))
+
+
+def _decay_roundoffs(points: Points) -> float:
+    """A distance t has a small relative error, and te⁻ᵗ ≤ 1/e."""
+    return 4 + (points.most_entries + 4) / math.e

@@ -1,9 +1,9 @@
-"""The formulas of `log_loss`, in vectorised loops."""
+"""The formulas of `logistic_terms`, in vectorised loops."""
 
 import numpy as np
 
 from dualgap.problems.data.rows_jit import row_add, row_dot
-from dualgap.problems.losses.log_loss import entropy, loss_and_multiplier
+from dualgap.problems.losses.logistic_terms import entropy, loss_and_multiplier
 from dualgap.problems.support import exp_log_jit as compiled_elementary  # noqa: F401  (supplies exp and log)
 from dualgap.problems.support.arrays import Array
 from dualgap.problems.support.jit import compiled, implements, in_place
@@ -44,16 +44,16 @@ def loss_and_pull(
 
 
 @compiled
-def total_loss(margins: Array, cost: Array) -> float:
+def total_loss(y: Array, cost: Array, f: Array) -> float:
     total = 0.0
-    for i in range(len(margins)):
-        total += loss_and_multiplier(margins[i], cost[i])[0]
+    for i in range(len(y)):
+        total += loss_and_multiplier(y[i] * f[i], cost[i])[0]
     return total
 
 
 @compiled
-def total_entropy(alpha: Array, cost: Array) -> float:
+def total_entropy(y: Array, cost: Array, beta: Array) -> float:
     total = 0.0
-    for i in range(len(alpha)):
-        total += entropy(alpha[i], cost[i])
+    for i in range(len(y)):
+        total += entropy(y[i] * beta[i], cost[i])
     return total

@@ -1,16 +1,23 @@
-"""The multinomial loss and its Hessian."""
+"""The multinomial loss, and its log-sum-exp programs.
+
+y holds each row's position among the classes, and f, u and β have a column for each class. A dual
+point is a set of flows: row i sends −βᵢₖ = cᵢpᵢₖ from its own class to each other class k.
+"""
 
 from typing import Any
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.special import entr
 
-from dualgap.problems.data.factor import with_ones
-from dualgap.problems.data.rows import Rows, total
-from dualgap.problems.support.arrays import Array, Matrix
-from dualgap.problems.support.threads import parallel_map
+from dualgap.problems.losses.base import Loss, Sum
+from dualgap.problems.programs.terms import Term
+from dualgap.problems.support.arrays import Array
+from dualgap.problems.support.rounding import gamma
 
-NEGLIGIBLE = 1e-12  # products of smaller probabilities would be subnormal in float32
+
+def own_class(y: Array) -> tuple[Array, Array]:
+    """Indexes each row's own class."""
+    return np.arange(len(y)), y
 
 
 def probabilities(scores: Array) -> Array:
@@ -18,78 +25,91 @@ def probabilities(scores: Array) -> Array:
     return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
 
-def row_losses(scores: Array, own: tuple[Array, Array]) -> Array:
-    best = own[0], scores.argmax(axis=1)
-    odds = np.exp(scores - scores[best][:, None])
-    odds[best] = 0  # so that a tiny loss keeps its digits
-    return np.asarray(np.log1p(odds.sum(axis=1)) + (scores[best] - scores[own]))
+def from_flows(flows: Array, y: Array) -> Array:
+    """β. Whatever `flows` holds for a row's own class is ignored."""
+    beta = -flows
+    beta[own_class(y)] = 0
+    beta[own_class(y)] = -beta.sum(axis=1)
+    return beta
 
 
-def complements(P: Array) -> Array:
-    """1 − p, as the sum of the other classes' probabilities, which keeps its digits near p = 1."""
-    return np.asarray(P @ (1 - np.eye(P.shape[1])))
+class Softmax(Loss):
+    """log Σₖ exp fₖ − f_y."""
 
+    targets = "classes"
+    lipschitz = 2.0  # against the largest change in any class's score
+    smoothness = 0.5
+    cone = "exponential"
+    formula = "(log Σₖ exp fₖ − f_y)"
 
-class Hessian:
-    """A factor of I ⊗ diag(ridge) + Σ weight·(diag p − ppᵀ) ⊗ zzᵀ, with z = (x, 1).
+    def primal_term(self, y: Array, cost: Array, f: Any) -> Term:
+        import cvxpy as cp
 
-    `ridge` is one number, or one for each column. The factor is damped until it exists, so it
-    serves for steps, and says nothing about rank.
-    """
+        scores = cp.Variable(f.shape, name="f")
+        named = scores == f
+        own = cp.sum(cp.multiply(np.eye(f.shape[1])[y], scores), axis=1)
+        losses = cp.log_sum_exp(scores, axis=1) - own
+        return Term(cost @ losses, [named], lambda: named.dual_value)
 
-    def __init__(
-        self,
-        rows: Rows,
-        P: Array,
-        weights: Array,
-        ridge: float | Array,
-        fit_intercept: bool,
-        precision: type[Any] = np.float64,
-    ) -> None:
-        K, width = P.shape[1], rows.d + fit_intercept
-        H, size = hessian_blocks(rows, P, weights, width, precision), K * width
-        diagonal = np.einsum("kjkj->kj", H)
-        diagonal[:, : rows.d] += ridge
-        # Adding one vector to every class changes no probability, so give that some curvature.
-        np.einsum("kjlj->klj", H)[...] += diagonal.min(axis=0) / K
-        H, self._shape = H.reshape(size, size), (K, width)
-        damping = 10 * np.finfo(precision).eps
-        while True:
-            damped = H + np.diag(damping * H.diagonal() + 1e-200)
-            self._lower, failed = lapack.dpotrf(damped, lower=True, overwrite_a=True, clean=False)
-            if not failed or damping > 1:
-                break
-            damping *= 30
+    def dual_term(self, y: Array, cost: Array, alpha: Any) -> Term:
+        """Σ c H(p), over probabilities p with α = c(e_y − p)."""
+        import cvxpy as cp
 
-    def solve(self, gradient: Array) -> Array:
-        step, width = np.zeros_like(gradient), self._shape[1]
-        flat = lapack.dpotrs(self._lower, gradient[:width].T.ravel(), lower=True)[0]
-        step[:width] = flat.reshape(self._shape).T
-        return np.asarray(step - step.mean(axis=1, keepdims=True))
+        P, Y = cp.Variable(alpha.shape, name="p"), np.eye(alpha.shape[1])[y]
+        constraints = [alpha == cp.multiply(cost[:, None], Y - P), cp.sum(P, axis=1) == 1]
+        return Term(cost @ cp.sum(cp.entr(P), axis=1), constraints)
 
+    def value(self, y: Array, f: Array) -> Array:
+        best = own_class(f.argmax(axis=1))
+        odds = np.exp(f - f[best][:, None])
+        odds[best] = 0  # so that a tiny loss keeps its digits
+        return np.asarray(np.log1p(odds.sum(axis=1)) + (f[best] - f[own_class(y)]))
 
-def hessian_blocks(rows: Rows, P: Array, weights: Array, width: int, precision: type[Any]) -> Array:
-    """Σ weight·(diag p − ppᵀ) ⊗ zzᵀ, indexed by class, column, class and column."""
-    X, K = rows.in_memory(), P.shape[1]
+    def derivative(self, y: Array, f: Array) -> Array:
+        return -from_flows(probabilities(f), y)
 
-    def share(first: int) -> Array:
-        H = np.zeros((K, width, K, width))
-        for start in range(first * 1024, rows.n, 2048):
-            cut = slice(start, start + 1024)
-            H += _block_hessian(X[cut], P[cut], weights[cut], width, precision)
-        return H
+    def conjugate(self, y: Array, u: Array) -> Array:
+        """Minus the entropy of e_y + u. The own class is kept apart, as it is often all but 1."""
+        others = u.copy()
+        others[own_class(y)] = 0
+        wrong = np.minimum(others.sum(axis=1), 1 - 2.0**-53)
+        return np.asarray((1 - wrong) * np.log1p(-wrong) - entr(others).sum(axis=1))
 
-    return total(parallel_map(share, range(1 + (rows.n > 1024))))
+    def dual_values(self, y: Array, cost: Array, beta: Array) -> Array:
+        return -cost * self.conjugate(y, beta / np.where(cost > 0, -cost, -1.0)[:, None])
 
+    def dual_total(self, y: Array, cost: Array, beta: Array) -> Sum:
+        total = float(self.dual_values(y, cost, beta).sum())
+        return Sum(total, total + float(beta[own_class(y)].sum()))
 
-def _block_hessian(X: Matrix, P: Array, weights: Array, width: int, precision: type[Any]) -> Array:
-    n, K = P.shape
-    # Everything is transposed, so that the products run along the rows.
-    Z = (with_ones(X, width).T * np.sqrt(weights)).astype(precision, "C")
-    P = (P * (P > NEGLIGIBLE)).T
-    spread = (P.astype(precision, "C")[:, None] * Z).reshape(-1, n)
-    H = -(spread @ spread.T).reshape(K, width, K, width)
-    # The diagonal blocks are formed from p(1 − p) itself, which would cancel if left to the sum.
-    own = ((P * complements(P.T).T).astype(precision, "C")[:, None] * Z).reshape(-1, n)
-    np.einsum("kjkl->kjl", H)[...] = (own @ Z.T).reshape(K, width, width)
-    return np.asarray(H)
+    def multipliers(self, y: Array, cost: Array, f: Array) -> Array:
+        return from_flows(probabilities(f) * cost[:, None], y)
+
+    def steepest(self, y: Array, f: Array, error: float | Array) -> Array:
+        """‖ℓ′‖₁ is twice the chance of a wrong class, which never exceeds the loss."""
+        return np.asarray(2 * np.minimum(self.value(y, f) * np.exp(2 * error), 1))
+
+    def clip(self, y: Array, cost: Array, beta: Array) -> Array:
+        flows = np.maximum(-beta, 0)
+        flows[own_class(y)] = 0
+        room = cost * (1 - gamma(4 * beta.shape[1]))  # so that `contains` is beyond doubt
+        flows *= np.minimum(room / (flows.sum(axis=1) + 1e-300), 1)[:, None]
+        return from_flows(flows, y)
+
+    def contains(self, y: Array, cost: Array, beta: Array) -> bool:
+        """The own class's entry must be the sum of the flows, to within that sum's rounding."""
+        others, error = beta.copy(), gamma(beta.shape[1])
+        others[own_class(y)] = 0
+        sent = -others.sum(axis=1)
+        agrees = np.abs(beta[own_class(y)] - sent) <= 2 * error * sent
+        return bool(others.max() <= 0 and (agrees & (sent * (1 + error) <= cost)).all())
+
+    def best_intercepts(self, y: Array, cost: Array, scores: Array) -> tuple[Array, Array]:
+        from scipy.optimize import minimize
+
+        def objective(b: Array) -> tuple[float, Array]:
+            slope = -self.multipliers(y, cost, scores + b).sum(axis=0)
+            return self.total(y, cost, scores + b).value / cost.sum(), slope / cost.sum()
+
+        b = minimize(objective, -scores.mean(axis=0), jac=True, tol=1e-12).x
+        return b - b.mean(), b - b.mean()

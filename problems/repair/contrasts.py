@@ -12,7 +12,7 @@ from scipy.sparse.linalg import LinearOperator
 
 from dualgap.problems.data.factor import with_ones
 from dualgap.problems.data.rows import Result, Rows
-from dualgap.problems.losses.softmax import complements, hessian_blocks
+from dualgap.problems.losses.softmax_hessian import complements, hessian_blocks
 from dualgap.problems.support.arrays import Array, Matrix
 
 

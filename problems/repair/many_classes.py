@@ -6,21 +6,19 @@ and the others' (w, b) are laid end to end.
 
 import numpy as np
 
-from dualgap.problems.certificate.judge import Multipliers
 from dualgap.problems.data.columns import Columns
 from dualgap.problems.data.dataset import Dataset
 from dualgap.problems.data.factor import Factor
-from dualgap.problems.losses.softmax import NEGLIGIBLE, probabilities
+from dualgap.problems.losses.softmax import from_flows, probabilities
+from dualgap.problems.losses.softmax_hessian import NEGLIGIBLE
+from dualgap.problems.points import DualPoint
 from dualgap.problems.repair.contrasts import Curvature, Rivals
-from dualgap.problems.repair.flows import from_flows
 from dualgap.problems.repair.unpenalised import Correction, Repair
 from dualgap.problems.support.arrays import Array
 
 
-def multinomial_multipliers(
-    data: Dataset, labels: Array, theta: Array, scores: Array
-) -> Multipliers:
-    """The model's `scores` may include terms that are not `data.margins(theta)`."""
+def multinomial_multipliers(data: Dataset, labels: Array, theta: Array, scores: Array) -> DualPoint:
+    """The model's `scores` may include terms that are not `data.times(theta)`."""
     repair = _ManyClasses(data, labels, scores)
     return repair.multipliers(repair.flattened(theta - theta[:, -1:]))
 
@@ -60,7 +58,7 @@ class _ManyClasses(Repair):
         factor = Factor(curvature, (weights * P).ravel(), 0.0, fit_intercept=False)
         moved = P.copy()
         for _ in range(2):  # the second pass is iterative refinement
-            descent = data.pull(from_flows(moved * weights, self.labels))
+            descent = data.transposed_times(from_flows(moved * weights, self.labels))
             step = factor.solve(self.flattened(descent))
             moved -= P * curvature.times(step[:-1]).reshape(P.shape)
         leaving = (moved < P / 2) | (moved[self.own] < 0)[:, None]

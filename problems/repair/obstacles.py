@@ -31,7 +31,7 @@ DOMINANT_ROWS = (
 
 
 class NoBoundError(Exception):
-    """Ends a repair. Its message becomes `Multipliers.obstacle`."""
+    """Ends a repair. Its message becomes `DualPoint.obstacle`."""
 
 
 def out_of_time(height: int, width: int) -> bool:

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dualgap.problems.certificate.judge import Multipliers
 from dualgap.problems.data.dataset import Dataset
 from dualgap.problems.data.factor import Factor
 from dualgap.problems.data.rows import Rows, summed
+from dualgap.problems.points import DualPoint
 from dualgap.problems.repair.unpenalised import Correction, Repair
 from dualgap.problems.support.arrays import Array
 
@@ -27,19 +27,26 @@ def logistic_multipliers(
     margins: Array,
     alpha: Array | None = None,
     constraints: "Constraints | None" = None,
-) -> Multipliers:
+    total: Array | None = None,
+) -> DualPoint:
     """The repair starts from `alpha` if there is one, and else from the model's `margins`.
 
-    Those may include terms that are not `data.margins(theta)`, such as an offset.
+    Those may include terms that are not `data.margins(theta)`, such as an offset. `total` is
+    what Zᵀα must equal, if prices have already fixed that.
     """
     if constraints:
         return _Constrained(data, margins, alpha, theta, constraints).multipliers(None)
+    if total is not None:
+        return _TwoClasses(data, margins, alpha, total).multipliers(None)
     return _TwoClasses(data, margins, alpha).multipliers(theta)
 
 
 class _TwoClasses(Repair):
-    def __init__(self, data: Dataset, margins: Array, alpha: Array | None) -> None:
+    def __init__(
+        self, data: Dataset, margins: Array, alpha: Array | None, total: Array | float = 0.0
+    ) -> None:
         self.data = self.signed = data
+        self.total = total
         self.margins, self.zero = margins, np.zeros(data.n)
         # The probabilities of the other label, and of the row's own.
         if alpha is None:
@@ -59,11 +66,12 @@ class _TwoClasses(Repair):
         factor = Factor(data.rows, h, 0.0, data.fit_intercept, gram=gram)
         change = data.margins(factor.solve(descent - self.target(gram, descent)))
         fall = self.right * change  # of α, relatively
-        return Correction(alpha * (1 - fall), (fall > 0.5) | (self.wrong * change < -1), factor)
+        leaving = (fall > 0.5) | (self.wrong * change < -1)
+        return Correction(alpha * (1 - fall) * data.y, leaving, factor)
 
     def target(self, gram: Array, descent: Array) -> Array | float:
         """What Zᵀα must equal."""
-        return 0.0
+        return self.total
 
     def witness(self, direction: Array) -> Array:
         return np.append(*self.data.from_local(direction))
@@ -85,12 +93,12 @@ class _Constrained(_TwoClasses):
 
     def target(self, gram: Array, descent: Array) -> Array:
         self.prices = self.constraints.step(gram, -descent, self.theta)[1]
-        return self.constraints.force(self.prices)
+        return self.constraints.normal(self.prices)
 
-    def conclude(self, core: Array, step: Correction | None) -> Multipliers:
-        dual = Multipliers(self.zero)
+    def conclude(self, core: Array, step: Correction | None) -> DualPoint:
+        dual = DualPoint(self.zero)
         if step is not None:
-            dual = self.constraints.charged(step.alpha, self.prices)
+            dual = self.constraints.charged(step.beta, self.prices)
             if not step.factor.deficient or core[self.data.weights > 0].all():
                 return dual
         direction = self.constraints.open_direction(self.data, core, self.margins)

@@ -13,21 +13,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dualgap.problems.certificate.judge import Multipliers
 from dualgap.problems.data.dataset import Dataset
-from dualgap.problems.data.factor import MOST_COLUMNS, Factor
+from dualgap.problems.data.factor import Factor, can_factorise
+from dualgap.problems.points import DualPoint
 from dualgap.problems.repair import obstacles, separation
 from dualgap.problems.repair.obstacles import NoBoundError
 from dualgap.problems.support.arrays import Array
 
 _MOST_ROUNDS = 12  # near the optimum, the core settles in two or three
-_MOST_ENTRIES = 1e8  # of wide data, which the factor holds densely
 
 
 class Correction(NamedTuple):
-    """A Newton step's α, the rows that it takes out of their box, and the Hessian that it used."""
+    """A Newton step's β, the rows that it takes out of their box, and the Hessian that it used."""
 
-    alpha: Array
+    beta: Array
     leaving: Array
     factor: Factor
 
@@ -51,20 +50,20 @@ class Repair(ABC):
     def witness(self, direction: Array) -> Array:
         """A θ of `signed`, in the caller's units."""
 
-    def multipliers(self, theta: Array | None) -> Multipliers:
+    def multipliers(self, theta: Array | None) -> DualPoint:
         """`theta`, the model's θ for `signed`, is tried as a direction that separates every row."""
         all_correct = (self.margins[self.signed.weights > 0] > 0).all()
         if theta is not None and all_correct and separation.separates_all(self.signed, theta):
-            return Multipliers(self.zero, self.witness(theta))
+            return DualPoint(self.zero, self.witness(theta))
         try:
             return self.conclude(*self._settle())
         except NoBoundError as error:
-            return Multipliers(self.zero, obstacle=str(error))
+            return DualPoint(self.zero, obstacle=str(error))
 
     def _settle(self) -> tuple[Array, Correction | None]:
         """The core and its α, or no rows and None."""
         height, width = self.signed.n, self.signed.d
-        if min(height, width) > MOST_COLUMNS or height * width > _MOST_ENTRIES > height**2:
+        if not can_factorise(height, width):
             raise obstacles.too_large(height, width)
         if not np.isfinite(self.margins).all():
             raise NoBoundError(obstacles.OVERFLOW)
@@ -79,7 +78,7 @@ class Repair(ABC):
             core = core & ~step.leaving
         return np.zeros_like(core), None
 
-    def conclude(self, core: Array, step: Correction | None) -> Multipliers:
+    def conclude(self, core: Array, step: Correction | None) -> DualPoint:
         direction, obstacle = None, ""
         if step is None or step.factor.least_singular < obstacles.NEARLY_SINGULAR:
             obstacle = obstacles.collinearity(self.data)
@@ -90,7 +89,7 @@ class Repair(ABC):
             direction = separation.separating_direction(self.signed, core, self.margins)
         witness = None if direction is None else self.witness(direction)
         if step is not None:
-            return Multipliers(step.alpha, witness, obstacle=obstacle)
+            return DualPoint(step.beta, witness, obstacle=obstacle)
         if witness is None:
             obstacle = obstacle or obstacles.FAR_FROM_OPTIMUM
-        return Multipliers(self.zero, witness, obstacle=obstacle)
+        return DualPoint(self.zero, witness, obstacle=obstacle)

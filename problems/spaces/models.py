@@ -2,8 +2,13 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
 
 from dualgap.problems.data.rows import rows_of
+from dualgap.problems.kernels.functions import Kernel, Points
+from dualgap.problems.kernels.products import kernel_times
 from dualgap.problems.support.arrays import Array, Intercept, Matrix
 
 
@@ -30,3 +35,26 @@ class LinearModel(Model):
 
     def expansion(self, n: int) -> Array:
         return self.coef
+
+
+@dataclass(frozen=True, eq=False)
+class KernelModel(Model):
+    """f(x) = Σ βᵢ k(xᵢ, x) + b over the support vectors."""
+
+    kernel: Kernel
+    support: Array
+    vectors: Matrix
+    beta: Array
+    intercept: Intercept
+
+    @cached_property
+    def _points(self) -> Points:
+        return self.kernel.embed(self.vectors)
+
+    def decide(self, X: Matrix) -> Array:
+        rows = self.kernel.embed(X)
+        scores = kernel_times(self.kernel, rows, self._points, self.beta)
+        return np.asarray(scores + 0 * rows.offsets + self.intercept)  # keeps infinities visible
+
+    def expansion(self, n: int) -> Array:
+        return np.bincount(self.support, self.beta, n)

@@ -1,74 +1,125 @@
-"""The state of one solve: its limits, its progress, and the best verdict so far."""
+"""One solve: its limits, and the best verdict so far. Methods call it, and never assign to it."""
 
 import math
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from dualgap.problems.certificate.judge import Certificate, Point, Verdict, judge
+from dualgap.problems.certificate.check import Certificate
+from dualgap.problems.judge import Verdict, judge
+from dualgap.problems.points import Point
 from dualgap.problems.problem import Problem
+from dualgap.problems.repair.feasibility import refuse_if_infeasible
 from dualgap.problems.support import deadline
 from dualgap.problems.support.arrays import Array
+from dualgap.solvers.core.progress import Progress
 
-_QUIET_SECONDS = 1.0  # shorter solves show no progress bar
+DEFAULT_MEMORY_MB = 1024.0
+
+
+class Report(NamedTuple):
+    """What a method has to say, besides the points that it offered."""
+
+    trouble: str = ""  # why it fell short, with the cure, as whole sentences
+    out_of_time: bool = False  # it stopped early, by a limit of its own or to leave time to certify
+    out_of_iterations: bool = False  # it reached a limit of its own
+    history: Array | None = None  # a baseline's objective after each update
+    reported_objective: float | None = None  # what an outside solver claimed as optimal
+    unpolished_gap: float | None = None  # the gap of an outside solver's own point
+    compile_seconds: float | None = None  # in CVXPY, before its solver ran
+
+
+@dataclass(frozen=True)
+class Method:
+    """A way to solve some problems. Its `name` appears in `route`, and `solver=` accepts it."""
+
+    name: str
+    solve: Callable[[Problem, "Run", Point | None], Report | None]  # the point is a start
+    supports: Callable[[Problem], bool] = lambda problem: True
+    cost: Callable[[Problem], float] = lambda problem: math.inf  # expected, as in `costs`
+    # Offers a point to each of several runs at rising C, if it can share work between them.
+    solve_path: Callable[[Sequence["Run"]], None] | None = None
 
 
 class Run:
-    """Solvers offer points to it, and go on until it is `finished`."""
+    """Methods offer points to it, and go on until it is `finished`.
+
+    The time limit is the one in force: see `deadline.time_limited`.
+    """
 
     def __init__(
         self,
         problem: Problem,
         tol: float,
-        time_limit: float | None = None,
         max_iter: int | None = None,
-        verbose: bool = False,
+        memory_mb: float = DEFAULT_MEMORY_MB,
+        progress: Progress | None = None,
         parent: "Run | None" = None,
     ) -> None:
-        self.problem, self.tol, self.max_iter = problem, tol, max_iter
-        self.started = time.perf_counter()
-        self.deadline = self.started + (math.inf if time_limit is None else time_limit)
+        self.problem, self.tol, self.max_iter, self.memory_mb = problem, tol, max_iter, memory_mb
         self.iterations = 0
-        self.route: list[str] = []
+        self.seconds = 0.0  # spent in `timed`
+        self.route: list[str] = [] if parent is None else parent.route
         self.best: Verdict | None = None
-        self.history: Array | None = None
-        self.reported: float | None = None  # the objective that an outside solver claimed
-        self.unpolished_gap: float | None = None
-        self.trouble: str | None = None  # what a solver said when it fell short
         self.rounding = 0.0  # the largest that any offer had
-        self._verbose, self._parent = verbose, parent
-        self._bar: Any = None
-        self._feasibility_checked = False
+        self.report = Report()  # of the methods so far, the latest speaking for the trouble
+        self.allowance = math.inf  # the cost after which a method should give way to the next
+        self._progress, self._parent = progress, parent
+        self._feasibility_checked = parent is not None  # a witness must be in the caller's rows
 
-    def enter(self, step: str) -> None:
-        if step not in self.route:
-            self.route.append(step)
+    # For methods.
 
-    def offer(self, point: Point) -> Verdict:
-        """Judge a point, and keep it if it is the best so far."""
-        verdict = judge(self.problem, point)
+    def offer(self, point: Point, judged_on: Problem | None = None) -> Verdict:
+        """Judge a point, and keep it if it is the best so far.
+
+        `judged_on` is this same problem, in a space that holds some of its products ready.
+        """
+        assert judged_on is None or judged_on.data is self.problem.data
+        verdict = judge(judged_on or self.problem, point, self.tol)
+        self.keep(verdict)
+        return verdict
+
+    def keep(self, verdict: Verdict) -> None:
         if self.best is None or self._improves(verdict.certificate, self.best.certificate):
             self.best = verdict
         self.rounding = max(self.rounding, verdict.certificate.rounding)
         self.advance(0, verdict.certificate.gap)
-        return verdict
 
     def _improves(self, new: Certificate, old: Certificate) -> bool:
         """A proof beats none. Short of one, a clearly better model wins, then a better bound."""
         if new.proves(self.tol) or old.proves(self.tol):
             return new.proves(self.tol)
-        if math.isnan(old.primal) or new.primal < old.primal * (1 - self.tol):
+        if math.isnan(old.primal) or old.primal == math.inf > new.primal:
             return True
-        if not new.primal <= old.primal * (1 + self.tol):
-            return False
+        if abs(new.primal - old.primal) > self.tol * abs(old.primal) or math.isnan(new.primal):
+            return new.primal < old.primal
         return new.bound < old.bound if math.isfinite(new.primal) else new.dual > old.dual
 
     def best_point(self) -> Point | None:
-        return None if self.best is None else self.problem.point_of(self.best)
+        return None if self.best is None else self.best.point(self.problem)
+
+    def advance(self, iterations: int, gap: float | None = None) -> None:
+        """Count iterations, and show the gap, which may be the method's own estimate."""
+        self.iterations += iterations
+        if self._parent is not None:
+            self._parent.advance(iterations, gap)
+        elif self._progress is not None:
+            self._progress.show(self.route[-1] if self.route else "start", self.iterations, gap)
+
+    def enter(self, step: str) -> None:
+        """Name a step of the route."""
+        if step not in self.route:
+            self.route.append(step)
+
+    def within(self, problem: Problem, tol: float) -> "Run":
+        """A run on a smaller problem, which shares this one's limits and route."""
+        most = None if self.max_iter is None else self.iterations_left
+        return Run(problem, tol, most, self.memory_mb, parent=self)
 
     def check_feasibility(self) -> None:
         """If no feasible model has turned up, look once for a proof that there is none."""
@@ -76,29 +127,8 @@ class Run:
         if feasible or self._feasibility_checked or self.seconds_left <= 0:
             return
         self._feasibility_checked = True
-        self.problem.refuse_if_infeasible(
-            np.zeros(self.problem.data.n) if self.best is None else self.best.alpha
-        )
-
-    @contextmanager
-    def as_step(self, step: str) -> Iterator[None]:
-        """Name all that runs inside as one step of the route."""
-        self.enter(step)
-        known = len(self.route)
-        yield
-        del self.route[known:]
-
-    @contextmanager
-    def within(self, problem: Problem, tol: float) -> Iterator["Run"]:
-        """A run on a smaller problem, which shares this one's limits and route."""
-        inner = Run(problem, tol, parent=self)
-        inner._feasibility_checked = True  # a witness must be in the whole problem's rows
-        inner.deadline, inner.route = self.deadline, self.route
-        inner.max_iter = None if self.max_iter is None else self.iterations_left
-        yield inner
-        self.trouble, self.reported = inner.trouble, inner.reported
-        self.deadline = inner.deadline
-        self.unpolished_gap = inner.unpolished_gap
+        hint = np.zeros(self.problem.data.n) if self.best is None else np.abs(self.best.beta)
+        refuse_if_infeasible(self.problem, hint)
 
     @property
     def certified(self) -> bool:
@@ -106,7 +136,7 @@ class Run:
 
     @property
     def seconds_left(self) -> float:
-        return min(self.deadline - time.perf_counter(), deadline.seconds_left())
+        return 0.0 if self.report.out_of_time else deadline.seconds_left()
 
     @property
     def iterations_left(self) -> int:
@@ -120,36 +150,29 @@ class Run:
     def finished(self) -> bool:
         return self.certified or self.spent
 
-    def advance(self, iterations: int, gap: float | None = None) -> None:
-        """Count iterations, and show the gap, which may be the solver's own estimate."""
-        self.iterations += iterations
-        if self._parent is not None:
-            self._parent.advance(iterations, gap)
-            return
-        if self._bar is None:
-            if not self._verbose and (
-                time.perf_counter() - self.started < _QUIET_SECONDS or not _on_terminal()
-            ):
-                return
-            from tqdm import tqdm
+    # For whatever runs methods.
 
-            layout = "dualgap {percentage:3.0f}%|{bar}| {elapsed}{postfix}"
-            self._bar = tqdm(total=1.0, bar_format=layout, leave=self._verbose, miniters=0)
-        if gap is not None and 0 <= gap < math.inf:
-            # The bar fills with the digits of accuracy gained.
-            digits = math.log(max(gap, self.tol)) / math.log(min(self.tol, 0.5))
-            self._bar.n = min(max(digits, 0.0), 1.0)
-            step = self.route[-1] if self.route else "start"
-            self._bar.set_postfix_str(f"{step}, iteration {self.iterations}, gap {gap:.1e}", False)
-        self._bar.update(0)
+    def apply(self, method: Method, start: Point | None, allowance: float = math.inf) -> None:
+        """Run a method under its name, and take its report."""
+        self.enter(method.name)
+        outer, self.allowance = self.allowance, allowance
+        report = method.solve(self.problem, self, start) or Report()
+        self.allowance = outer
+        said = {name: value for name, value in report._asdict().items() if value is not None}
+        said["out_of_time"] |= self.report.out_of_time
+        self.report = self.report._replace(**said)
+        self.check_feasibility()
 
-    def close(self) -> None:
-        if self._bar is not None:
-            self._bar.close()
+    @contextmanager
+    def as_step(self, step: str) -> Iterator[None]:
+        """Name all that runs inside as one step of the route."""
+        self.enter(step)
+        known = len(self.route)
+        yield
+        del self.route[known:]
 
-
-def _on_terminal() -> bool:
-    return sys.stderr is not None and sys.stderr.isatty()
-
-
-Method = Callable[[Any, Run, Point | None], None]  # (problem, run, starting point)
+    @contextmanager
+    def timed(self) -> Iterator[None]:
+        started = time.perf_counter()
+        yield
+        self.seconds += time.perf_counter() - started

@@ -4,6 +4,7 @@ import numpy as np
 
 from dualgap.problems.data.dataset import Dataset
 from dualgap.problems.data.rows import weighted_norms, weighted_squares
+from dualgap.problems.support import buffers
 from dualgap.problems.support.arrays import WORTH_COMPILING, Array
 
 _GOLDEN = 0x9E3779B9  # 2³² over the golden ratio: its multiples spread evenly and never align
@@ -14,7 +15,9 @@ def draw(importance: Array, size: float) -> tuple[Array, Array]:
     certain = float(importance.sum()) / size
     tickets = np.arange(len(importance), dtype=np.uint32)
     tickets *= np.uint32(_GOLDEN)
-    index = np.flatnonzero((tickets >> 1).view(np.int32) * (certain / 2**31) < importance)
+    tickets >>= 1
+    bars = np.multiply(tickets.view(np.int32), certain / 2**31, out=buffers.empty(len(tickets)))
+    index = np.flatnonzero(bars < importance)
     return index, np.maximum(certain / importance[index], 1)
 
 
@@ -35,7 +38,7 @@ def stratified(data: Dataset, size: float, lengths: Array | None = None) -> tupl
     """About `size` rows that favour a rare class, and weights that keep each class's total."""
     totals = data.class_weights
     low, high = (totals / totals.sum()) ** -0.5
-    importance = data.y * ((high - low) / 2)
+    importance = np.multiply(data.y, (high - low) / 2, out=buffers.empty(data.n))
     importance += (high + low) / 2
     importance *= data.weights if lengths is None else data.weights * lengths
     index, inflation = draw(importance, size)

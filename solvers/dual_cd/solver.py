@@ -11,12 +11,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from dualgap.problems.certificate.judge import Point
+from dualgap.problems.points import Point
 from dualgap.problems.data.rows import distances_from
 from dualgap.problems.data.rows_jit import pack
 from dualgap.problems.formulations.hinge import HingeProblem
 from dualgap.problems.formulations.logistic import Logistic
-from dualgap.problems.formulations.multinomial import Multinomial
+from dualgap.problems.formulations.logistic import Multinomial
 from dualgap.problems.problem import Problem
 from dualgap.problems.support.arrays import Array
 from dualgap.problems.support.threads import parallel_map

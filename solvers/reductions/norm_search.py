@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from dualgap.problems.certificate.judge import Point
+from dualgap.problems.points import Point
 from dualgap.problems.formulations.hinge import HingeProblem
-from dualgap.problems.formulations.least_squares import LeastSquares
+from dualgap.problems.formulations.regression import LeastSquares
 from dualgap.problems.formulations.unsquared import UnsquaredSVM
 from dualgap.solvers.core.run import Method, Run
 from dualgap.solvers.smooth.maximum_likelihood import least_norm

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.linalg import lapack, qr
 
-from dualgap.problems.certificate.judge import Point
+from dualgap.problems.points import Point
 from dualgap.problems.data.dataset import Dataset
 from dualgap.problems.problem import Problem
 from dualgap.problems.spaces.linear import LinearSpace

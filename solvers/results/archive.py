@@ -11,12 +11,11 @@ from typing import Any, BinaryIO, TypeVar
 import numpy as np
 import scipy.sparse as sp
 
-from dualgap.problems.certificate.judge import Certificate
+from dualgap.problems.certificate.check import Certificate
 from dualgap.problems.data.encoding import Encoding
 from dualgap.problems.inference.errors import Inference
 from dualgap.problems.kernels import functions as kernels
-from dualgap.problems.spaces.kernel import KernelModel
-from dualgap.problems.spaces.models import LinearModel
+from dualgap.problems.spaces.models import KernelModel, LinearModel
 from dualgap.problems.support.arrays import Array
 from dualgap.solvers.results.output import replacing
 

@@ -10,8 +10,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from dualgap.problems.kernels.functions import Kernel, Points
-from dualgap.problems.spaces.kernel import KernelModel, kernel_times
-from dualgap.problems.spaces.models import LinearModel, Model
+from dualgap.problems.kernels.products import kernel_times
+from dualgap.problems.spaces.models import KernelModel, LinearModel, Model
 from dualgap.problems.support.arrays import Array, Intercept, Matrix, is_dense
 from dualgap.solvers.results import tables
 from dualgap.solvers.results.archive import record

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from dualgap.problems.certificate.judge import Certificate
+from dualgap.problems.certificate.check import Certificate
 from dualgap.problems.inference.errors import Inference
 from dualgap.problems.spaces.models import LinearModel, Model
 from dualgap.problems.support.arrays import Array, Matrix

@@ -1,109 +1,115 @@
-"""Turns a finished run into a Solution. Only the certificate decides the status."""
+"""The status, which only the certificate decides, and a message with its cause and its cure."""
 
 import math
-import time
-from typing import Any
 
 import numpy as np
 
-from dualgap.problems.certificate.judge import Verdict
 from dualgap.problems.data import inputs
 from dualgap.problems.data.dataset import Dataset
+from dualgap.problems.judge import Verdict
+from dualgap.problems.problem import Problem
 from dualgap.problems.support.arrays import Array
-from dualgap.solvers.baselines import NAMES as BASELINES
 from dualgap.solvers.core.run import Run
-from dualgap.solvers.results.solution import Solution, Status
-from dualgap.solvers.results.training import Training, Weighting
+from dualgap.solvers.results.solution import Status
+
+# Beyond these, the columns' sizes or C are worth naming as a cause.
+_UNEVEN, _LARGE_C = 1e3, 1e4
 
 
-def conclude(run: Run) -> Solution:
-    problem, data = run.problem, run.problem.data
-    verdict = run.best or run.offer(problem.origin())
-    status, message = _status(run, verdict)
-    members: dict[str, Any] = {
-        "coef": verdict.coef if problem.space.explicit else None,
-        "alpha": verdict.alpha,
-        **problem.details(verdict),
-    }
-    if problem.constraints and verdict.prices is not None:
-        theta = data.to_local(verdict.coef, verdict.intercept)
-        members |= problem.constraints.report(theta, verdict.prices, verdict.certificate.dual)
-    return Solution(
-        status=status,
-        message=message,
-        certificate=verdict.certificate,
-        tol=run.tol,
-        title=repr(problem),
-        recipe=problem.recipe(),
-        model=problem.space.model(verdict.coef, verdict.intercept),
-        classes=data.classes,
-        feature_names=data.names,
-        n_features=data.d,
-        coef_norm=math.sqrt(verdict.coef_norm2),
-        witness=verdict.witness,
-        route=tuple(run.route),
-        iterations=run.iterations,
-        history=run.history,
-        reported_objective=run.reported,
-        unpolished_gap=run.unpolished_gap,
-        training=Training.of(data),
-        weighting=Weighting.of_problem(problem),
-        **members,
-        seconds=time.perf_counter() - run.started,
-    )
-
-
-def _status(run: Run, verdict: Verdict) -> tuple[Status, str]:
+def status_of(run: Run, verdict: Verdict) -> tuple[Status, str]:
     proof = verdict.certificate
-    separation = "" if verdict.witness is None else _separation(run.problem.data, verdict.witness)
+    separation = "" if verdict.witness is None else _separation(run.problem, verdict.witness)
     if proof.proves(run.tol):
         return (Status.SEPARATED, separation) if separation else (Status.OPTIMAL, "")
-
-    state = f"a gap of {proof.gap:.1e}, where tol is {run.tol:g}"
-    if proof.primal == math.inf:
-        state = "no feasible model"
-    baseline = any(step in BASELINES for step in run.route)
-    other = 'use solver="native"' if baseline else "carry on with warm_start=solution"
-    if run.seconds_left <= 0:
-        status, message = (
-            Status.TIME_LIMIT,
-            f"Time ran out with {state}. Raise time_limit, or {other}.",
-        )
-    elif not run.iterations_left:
-        status = Status.ITERATION_LIMIT
-        far = "Not converged: stopped" if baseline else "Stopped"
-        message = (
-            f"{far} after {run.iterations:,} iterations with {state}. Raise max_iter, or {other}."
-        )
-    elif run.rounding > run.tol / 10 and (not run.trouble or proof.gap < 100 * proof.rounding):
-        status = Status.INACCURATE
-        message = (
-            f"float64 cannot certify this problem: it has {state}, and rounding makes the gap "
-            f"uncertain by {run.rounding:.1e}. {run.problem.space.scaling_advice()}"
-        )
-    elif run.trouble:
-        status = Status.INACCURATE
-        message = (
-            f'{run.trouble}, leaving {state}. Standardise the columns, or use solver="native".'
-        )
-    else:
-        status = Status.INACCURATE
-        message = (
-            f"Progress stopped with {state}: the problem is too ill-conditioned. "
-            f"{run.problem.space.scaling_advice()}"
-        )
+    status, message = _shortfall(run, verdict)
     return status, f"{message} {separation}".strip()
 
 
-def _separation(data: Dataset, witness: Array) -> str:
+def _shortfall(run: Run, verdict: Verdict) -> tuple[Status, str]:
+    proof, report = verdict.certificate, run.report
+    state = f"a gap of {proof.gap:.1e}, where tol is {run.tol:g}"
+    if proof.primal == math.inf:
+        state = "no feasible model"
+    baseline = report.history is not None
+    other = 'use solver="auto"' if baseline else "carry on with warm_start=solution"
+    if run.seconds_left <= 0:
+        return Status.TIME_LIMIT, f"Time ran out with {state}. Raise time_limit, or {other}."
+    if report.out_of_iterations or not run.iterations_left:
+        stopped = "Not converged: stopped" if baseline else "Stopped"
+        effort = f"{stopped} after {run.iterations:,} iterations with {state}."
+        return (
+            Status.ITERATION_LIMIT,
+            f"{effort} {report.trouble or f'Raise max_iter, or {other}.'}",
+        )
+    if verdict.obstacle and not (report.trouble and proof.gap > 0.01):
+        return Status.INACCURATE, f"There is {state}. {verdict.obstacle}"
+    if proof.primal < math.inf and proof.rounding > max(run.tol / 10, proof.gap / 100):
+        return Status.INACCURATE, (
+            f"float64 cannot certify this problem: it has {state}, and rounding makes the gap "
+            f"uncertain by {proof.rounding:.1e}. {_cure(run)}"
+        )
+    if report.trouble:
+        return Status.INACCURATE, f"There is {state}. {report.trouble} {verdict.obstacle}".strip()
+    if _resolution(run.problem, verdict) > run.tol / 10:
+        return Status.INACCURATE, (
+            f"float64 cannot certify this problem: it has {state}, and the last digit of each "
+            f"coefficient or multiplier is worth about that much. {_cure(run)}"
+        )
+    if proof.primal == math.inf:
+        return Status.INACCURATE, (
+            "The solver found neither a feasible model nor a proof that there is none. "
+            + (
+                "Allow violations with a finite C."
+                if run.problem.hard
+                else "Loosen the constraints."
+            )
+        )
+    return Status.INACCURATE, f"{run.route[-1]} stopped making progress with {state}. {_cure(run)}"
+
+
+def _resolution(problem: Problem, verdict: Verdict) -> float:
+    """About how much of the relative gap comes of holding the two points in float64."""
+    if problem.space.explicit:
+        size = np.linalg.norm(problem.data.columns.size)
+        reach = float((problem.data.columns.size @ np.abs(verdict.coef)).max())
+    else:
+        size = math.sqrt(abs(problem.space.gram(np.arange(min(problem.data.n, 50)))).max())
+        reach = size**2 * float(np.abs(verdict.beta).sum())
+    ulp, mass = np.finfo(float).eps, float(np.abs(verdict.beta).sum())
+    worth = (ulp * size * mass) ** 2 + ulp * reach * max(mass, float(problem.cost.max()))
+    return float(worth / max(min(verdict.certificate.scale, abs(verdict.certificate.dual)), 1e-300))
+
+
+def _cure(run: Run) -> str:
+    """Only what applies to this problem."""
+    problem, cures = run.problem, []
+    spread = problem.data.columns.spread
+    spread = spread[spread > 0]
+    if not problem.space.explicit:
+        if problem.kernel_choice.kernel == "poly":
+            cures.append("lower degree or gamma")
+        elif problem.kernel_choice.kernel in ("rbf", "laplacian") and problem.C > _LARGE_C:
+            cures.append("raise gamma")
+    elif len(spread) and (spread.max() > _UNEVEN or spread.max() > _UNEVEN * spread.min()):
+        cures.append("standardise the columns")
+    elif not problem.data.fit_intercept and (problem.data.columns.size > _UNEVEN).any():
+        cures.append("centre the columns")
+    if problem.C > _LARGE_C and problem.has_C:
+        cures.append("lower C" if math.inf > problem.C else "set a finite C")
+    cures.append("raise tol")
+    text = ", ".join(cures[:-1]) + (", or " if len(cures) > 1 else "") + cures[-1]
+    return f"{text[0].upper()}{text[1:]}."
+
+
+def _separation(problem: Problem, witness: Array) -> str:
+    data: Dataset = problem.data
     strength = np.abs(witness[:-1]).reshape(data.d, -1).max(axis=1) * data.columns.size
-    order = np.argsort(-strength, kind="stable")[
-        : np.count_nonzero(strength > 1e-7 * strength.max())
-    ]
+    count = np.count_nonzero(strength > 1e-7 * strength.max())
+    order = np.argsort(-strength, kind="stable")[:count]
     named = ", ".join(inputs.column_label(data.names, j) for j in order[:6])
     more = f" and {len(order) - 6:,} more" if len(order) > 6 else ""
+    cure = "Penalise" if problem.penalised else "Set a finite C, such as C=1.0, or drop"
     return (
         f"The classes are separated, wholly or in part, by {named}{more}, so no finite optimum "
-        "exists and those coefficients are arbitrary. Set a finite C, such as C=1.0, or drop "
-        "the separating columns."
+        f"exists and those coefficients are arbitrary. {cure} the separating columns."
     )

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from dualgap.problems.spaces.kernel import KernelModel
+from dualgap.problems.spaces.models import KernelModel
 from dualgap.solvers.results import archive
 from dualgap.solvers.results.ensemble import Ensemble, PairModel, pooled
 from dualgap.solvers.results.solution import Solution

@@ -32,7 +32,8 @@ class Training:
     def of(cls, data: Dataset) -> "Training":
         columns = data.columns
         rows = weakref.ref(data.source) if type(data.source).__weakrefoffset__ else None
-        return cls(columns.mean + columns.origin, columns.spread, data.y > 0, rows)
+        positive = None if data.classes is None or data.class_shape else data.y > 0
+        return cls(columns.mean + columns.origin, columns.spread, positive, rows)
 
     def without_rows(self) -> "Training":
         return Training(self.mean, self.spread)
@@ -65,7 +66,7 @@ class Weighting:
         data = problem.data
         if data.classes is None:
             return cls.of(data.weights, None)
-        codes = problem.labels if data.y.ndim > 1 else data.y > 0
+        codes = data.y if data.class_shape else data.y > 0
         return cls.between(data.sample_weight, data.weights, codes)
 
     def without_rows(self) -> "Weighting":

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from dualgap.problems.certificate.judge import Point
+from dualgap.problems.points import Point
 from dualgap.problems.formulations.hinge import HingeProblem
 from dualgap.problems.spaces.linear import LinearSpace
 from dualgap.problems.support.arrays import FREE_COPY_BYTES, WORTH_COMPILING

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dualgap.problems.certificate.judge import Point
+from dualgap.problems.points import Point
 from dualgap.problems.formulations.hinge import HingeProblem
 from dualgap.problems.support.arrays import smallest
 from dualgap.solvers.core.run import Run

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from dualgap.problems.kernels.functions import Kernel, Points
-from dualgap.problems.spaces.kernel import cuts, kernel_block, kernel_times, map_tiles, tile_side
+from dualgap.problems.kernels.products import cuts, kernel_block, kernel_times, map_tiles, tile_side
 from dualgap.problems.support.arrays import Array
 from dualgap.problems.support.threads import parallel_map
 from dualgap.solvers.smo.steps_jit import add_rows, gather

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dualgap.problems.certificate.judge import Point
+from dualgap.problems.points import Point
 from dualgap.problems.formulations.hinge import HingeProblem
 from dualgap.problems.kernels.functions import Precomputed
 from dualgap.problems.spaces.kernel import KernelSpace, kernel_times

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dualgap.problems.certificate.judge import Point
+from dualgap.problems.points import Point
 from dualgap.problems.formulations.logistic import Logistic
 from dualgap.problems.support.arrays import Array
 from dualgap.solvers.smooth.descent import Descent

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dualgap.problems.certificate.judge import Point
+from dualgap.problems.points import Point
 from dualgap.problems.data.factor import MOST_COLUMNS, Factor
 from dualgap.problems.data.rows import Rows, join, streamed, total
 from dualgap.problems.losses.log_loss import curvature, loss_terms

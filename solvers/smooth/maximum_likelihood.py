@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.linalg import null_space
 
-from dualgap.problems.certificate.judge import Point
+from dualgap.problems.points import Point
 from dualgap.problems.data.dataset import Dataset
 from dualgap.problems.data.factor import MOST_COLUMNS, Factor
 from dualgap.problems.formulations.logistic import Logistic

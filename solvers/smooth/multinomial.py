@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from dualgap.problems.certificate.judge import Point
-from dualgap.problems.formulations.multinomial import Multinomial
+from dualgap.problems.points import Point
+from dualgap.problems.formulations.logistic import Multinomial
 from dualgap.problems.losses import softmax
 from dualgap.problems.support.arrays import Array, Matrix
 from dualgap.solvers.core import costs

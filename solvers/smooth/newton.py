@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dualgap.problems.certificate.judge import Point
+from dualgap.problems.points import Point
 from dualgap.problems.formulations.logistic import Logistic
 from dualgap.problems.spaces.linear import LinearSpace
 from dualgap.problems.support.arrays import Array

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, NamedTuple
 
+from dualgap.problems.problem import Problem
 from dualgap.problems.support.cvxpy_lock import exclusive
 from dualgap.solvers.core.run import Run
 
@@ -49,6 +50,7 @@ DIALECTS = {
 }  # fmt: skip
 # Clarabel stalls on nearly separable data with its default scaling and step length.
 _EXPONENTIAL = {"CLARABEL": {"equilibrate_enable": False, "max_step_fraction": 0.8}}
+_LONGEST = 1e9  # seconds; SCIP rejects a much longer limit
 # These catch Ctrl-C and return a status.
 _INTERRUPTED: dict[str, Callable[[Any], bool]] = {
     "OSQP": lambda raw: raw.info.status_val == 10,
@@ -64,12 +66,36 @@ def installed() -> tuple[str, ...]:
     return tuple(name.lower() for name in cp.installed_solvers())
 
 
+def usual(cone: str) -> str:
+    return {"quadratic": "osqp", "integer": "scip"}.get(cone, "clarabel")
+
+
+def require_scip() -> None:
+    if "scip" not in installed():
+        raise ModuleNotFoundError('This needs SCIP. In the checkout, run: pip install ".[mip]"')
+
+
+def require_support(solver: str, problem: Problem) -> None:
+    cone = problem.cone
+    if cone == "integer":
+        require_scip()
+    if not takes(solver, cone):
+        able = ", ".join(repr(other) for other in installed() if takes(other, cone))
+        needs = "semidefinite or power" if cone == "power" else cone
+        raise ValueError(
+            f"{solver} cannot take {type(problem).__name__}, which needs {needs} cones. "
+            f"Use one that can: {able}, or 'auto'."
+        )
+
+
 def takes(solver: str, cone: str) -> bool:
     import cvxpy as cp
     from cvxpy.reductions.solvers import defines
 
     conic = defines.SOLVER_MAP_CONIC.get(solver.upper())
     cones = conic.SUPPORTED_CONSTRAINTS if conic else []
+    if cone == "unknown":  # CVXPY will say
+        return True
     if cone == "quadratic":
         return solver.upper() in defines.SOLVER_MAP_QP or cp.SOC in cones
     if cone == "integer":  # its lower bound is read from SCIP's own model
@@ -82,6 +108,8 @@ def check_options(solver: str, options: dict[str, Any]) -> None:
     import cvxpy as cp
 
     for name, value in options.items():
+        if name == "use_quad_obj":  # without it, CVXPY 1.10 can end the process
+            raise ValueError("use_quad_obj cannot be set: each solver gets the form it needs.")
         with exclusive():
             x = cp.Variable()
             try:
@@ -98,6 +126,7 @@ class Outcome(NamedTuple):
     filled: bool  # whether the variables hold a point
     objective: float | None  # only if the solver called it optimal
     raw: Any = None  # what the solver itself returned
+    compile_seconds: float | None = None
 
 
 def _call(problem: Any, name: str, settings: Any) -> Any:
@@ -134,7 +163,7 @@ def call(
         timed = dialect.seconds and run.seconds_left < float("inf")
         return (
             chosen
-            | ({str(dialect.seconds): max(run.seconds_left, 1e-3)} if timed else {})
+            | ({str(dialect.seconds): min(max(run.seconds_left, 1e-3), _LONGEST)} if timed else {})
             | options
         )
 
@@ -154,4 +183,4 @@ def call(
     if filled:
         problem.unpack(solution)
     objective = float(solution.opt_val) if solution.status == cp.OPTIMAL else None
-    return Outcome(f"'{solution.status}'", filled, objective, raw)
+    return Outcome(f"'{solution.status}'", filled, objective, raw, problem.compilation_time)

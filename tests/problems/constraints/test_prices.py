@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 import dualgap as dg
-from dualgap.problems.certificate.judge import Point, judge
+from dualgap.problems.judge import judge
+from dualgap.problems.points import Point
 from tests.samples import blobs
 
 X, Y = blobs(200, 3)

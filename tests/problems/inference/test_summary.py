@@ -10,7 +10,8 @@ import statsmodels.api as sm
 from numpy.testing import assert_allclose
 
 import dualgap as dg
-from dualgap.problems.certificate.judge import Point, judge
+from dualgap.problems.judge import judge
+from dualgap.problems.points import Point
 from dualgap.problems.inference.errors import Inference
 from dualgap.problems.inference.logistic import infer
 from tests.samples import blobs, needs_shared

@@ -6,7 +6,7 @@ import scipy.sparse as sp
 from scipy.optimize import linprog
 
 import dualgap as dg
-from dualgap.problems.certificate.judge import Point
+from dualgap.problems.points import Point
 from dualgap.problems.data.factor import Factor
 from dualgap.problems.data.rows import rows_of
 from dualgap.problems.losses.softmax import Hessian

@@ -3,7 +3,8 @@
 import numpy as np
 from scipy.linalg import lapack
 
-from dualgap.problems.spaces.kernel import MOST_DENSE_ROWS, KernelSpace, cuts
+from dualgap.problems.kernels.products import cuts
+from dualgap.problems.spaces.kernel import MOST_DENSE_ROWS, KernelSpace
 from dualgap.problems.support.arrays import Array
 
 

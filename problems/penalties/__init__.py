@@ -1,0 +1,1 @@
+"""Penalties: each states its value, its conjugate, its proximal map and its CVXPY forms."""

@@ -1,0 +1,1 @@
+"""Gradient descent: an independent check on the other solvers, from which it takes nothing."""

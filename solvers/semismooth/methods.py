@@ -1,0 +1,5 @@
+"""The methods of this family."""
+
+from dualgap.solvers.core.run import Method
+
+METHODS: tuple[Method, ...] = ()
