@@ -35,18 +35,26 @@ def leverage(data: Dataset, ridge: float, h: Array | None = None) -> Array | Non
 
 
 def stratified(data: Dataset, size: float, lengths: Array | None = None) -> tuple[Array, Array]:
-    """About `size` rows that favour a rare class, and weights that keep each class's total."""
-    totals = data.class_weights
-    low, high = (totals / totals.sum()) ** -0.5
-    importance = np.multiply(data.y, (high - low) / 2, out=buffers.empty(data.n))
-    importance += (high + low) / 2
+    """About `size` rows that favour rare classes, and weights that keep each class's total.
+
+    Rows without classes form one stratum. `lengths` are further factors, as from `leverage`.
+    """
+    if data.class_shape:
+        strata, totals = data.y, np.bincount(data.y, data.weights, *data.class_shape)
+    elif data.classes is not None:
+        strata, totals = (data.y > 0).view(np.int8), data.class_weights
+    else:
+        strata, totals = np.zeros(data.n, np.int8), data.weights.sum(keepdims=True)
+    present = totals > 0
+    rarity = np.where(present, totals / totals.sum(), 1.0) ** -0.5
+    importance = np.take(rarity, strata, out=buffers.empty(data.n), mode="clip")
     importance *= data.weights if lengths is None else data.weights * lengths
     index, inflation = draw(importance, size)
-    weights, group = data.weights[index] * inflation, (data.y[index] > 0).view(np.int8)
-    drawn = np.bincount(group, weights, 2)
-    if not drawn.all():  # a class too rare to be drawn is kept whole
-        rare = (data.y == 2 * drawn.argmin() - 1) & (data.weights > 0)
-        index, inflation = draw(importance + rare * importance.sum() / size, size)
-        weights, group = data.weights[index], (data.y[index] > 0).view(np.int8)
-        drawn = np.bincount(group, weights, 2)
-    return index, weights * (totals / drawn)[group]
+    missed = present & (np.bincount(strata[index], minlength=len(totals)) == 0)
+    if missed.any():  # a class too rare to be drawn is kept whole
+        rare = np.flatnonzero(missed[strata] & (data.weights > 0))
+        order = np.argsort(index := np.concatenate([index, rare]))
+        index, inflation = index[order], np.concatenate([inflation, np.ones(len(rare))])[order]
+    weights = data.weights[index] * inflation
+    drawn = np.bincount(strata[index], weights, len(totals))
+    return index, weights * (totals / np.where(present, drawn, 1.0))[strata[index]]
