@@ -2,7 +2,6 @@
 
 import copy
 import math
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -32,7 +31,7 @@ class KernelSpace(Space):
     def __init__(self, data: Dataset, kernel: Kernel, points: Points) -> None:
         self.data, self.kernel, self.points = data, kernel, points
         self.threaded = kernel.threaded
-        self._known: dict[bytes, Array] = {}
+        self._known: tuple[Array, Array] | None = None
 
     @cached_property
     def diagonal(self) -> Array:
@@ -63,8 +62,8 @@ class KernelSpace(Space):
     def times(self, beta: Array) -> Array:
         if self.held is not None:
             return np.asarray(self.held @ beta)
-        if self._known and (known := self._known.get(beta.tobytes())) is not None:
-            return known.copy()
+        if self._known and np.array_equal(beta, self._known[0]):
+            return self._known[1].copy()
         support = (beta != 0).reshape(len(beta), -1).any(axis=1)
         chosen, weights = self.points[support], beta[support]
         scores = np.empty(beta.shape)
@@ -72,10 +71,10 @@ class KernelSpace(Space):
         scores[~support] = kernel_times(self.kernel, self.points[~support], chosen, weights)
         return scores
 
-    def expecting(self, betas: Sequence[Array]) -> "KernelSpace":
-        """This space, with Kβ ready for each β, from one float64 pass that they all share."""
-        other, products = copy.copy(self), self.times(np.column_stack(betas)).T
-        other._known = {beta.tobytes(): row for beta, row in zip(betas, products, strict=True)}
+    def knowing(self, beta: Array, scores: Array) -> "KernelSpace":
+        """This space, with one product ready. `scores` must be a column of a result of `times`."""
+        other = copy.copy(self)
+        other._known = beta, scores
         return other
 
     def scores(self, point: Point) -> Array:

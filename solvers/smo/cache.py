@@ -1,5 +1,6 @@
 """Rows of the kernel matrix for `smo`, kept within a memory budget when they are dear."""
 
+import math
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +12,7 @@ from dualgap.problems.support.threads import parallel_map
 from dualgap.solvers.smo.steps_jit import add_rows, gather
 
 _WORTH_KEEPING = 24  # multiplications an entry; cheaper entries are recomputed faster than stored
+_MOST_WORKING = 2048  # rows in a working set, whose block pair steps read at random
 _SHARE = 0.7  # of the budget that a cache takes, leaving the rest to those of its subsets
 
 
@@ -31,6 +33,13 @@ class KernelRows:
         self._owner = np.full(capacity, -1)
         self._used_at = np.arange(capacity) - capacity
         self._clock = 0
+
+    @classmethod
+    def within(cls, kernel: Kernel, points: Points, memory_mb: float) -> "KernelRows":
+        """A working set's block, and the tiles that fill it, are paid for before the cache."""
+        budget, entry = memory_mb * 2**20, 2 * points.offsets.itemsize
+        most_working = int(np.clip(math.sqrt(budget / 2 / entry), 256, _MOST_WORKING))
+        return cls(kernel, points, max(0.95 * budget - entry * most_working**2, 0), most_working)
 
     def holds_whole(self) -> bool:
         """Whether the whole matrix is cheap. With wide rows, most of it would never be used."""

@@ -1,4 +1,4 @@
-"""The compiled loops of `smo`. β = αy lies in [low, high], and slopes = y − Kβ.
+"""The compiled loops of the search. β lies in [low, high], and the slopes are the dual's gradient.
 
 Numba does not vectorise argmax. It does vectorise an integer maximum, so scores are compared by
 their float32 bits, with the position packed into the lowest of them.
@@ -9,8 +9,7 @@ import numpy as np
 from dualgap.problems.support.arrays import Array
 from dualgap.problems.support.jit import compiled
 
-MOST_WORKING = 4096
-_POSITION = np.int32(MOST_WORKING - 1)
+_POSITION = np.int32(4095)  # these low bits hold a position in the working set
 _BARRED = 1e30
 
 
@@ -31,6 +30,7 @@ def pair_steps(
     K is scaled to a unit diagonal at most, and `slopes`, of the same type, to a zero intercept.
     """
     size, real = len(beta), K.dtype.type
+    assert size <= _POSITION
     diagonal, no_rise, no_fall = np.empty(size, real), np.empty(size, real), np.empty(size, real)
     tiny, zero = real(10 * np.finfo(K.dtype).eps), real(0)
     top = np.int32(-(2**31))
@@ -76,21 +76,26 @@ def pair_steps(
 
 @compiled
 def survey(
-    slopes: Array, beta: Array, low: Array, high: Array, b: float, reach: float, excess: Array
-) -> tuple[float, float]:
-    """The gap at intercept b, and its derivative in b. No β is credited with more than `reach`.
+    slopes: Array, beta: Array, low: Array, high: Array, q: Array, epsilon: float, b: float,
+    longest_move: float, violations: Array,
+) -> float:  # fmt: skip
+    """The gap at intercept b: what each β would gain by its best move, were K flat.
 
-    `excess` gets how strongly each β wants to move: negative for one that is held at a bound.
+    `violations` gets how steeply each β would gain: negative for one that is held where it is.
     """
-    gap = tilt = 0.0
+    gap = 0.0
     for k in range(len(beta)):
-        residual = slopes[k] - b
-        room = high[k] - beta[k] if residual > 0 else beta[k] - low[k]
-        room = room if room < reach else reach
-        gap += room * abs(residual)
-        tilt += -room if residual > 0 else room
-        excess[k] = abs(residual) if room > 0 else -abs(residual)
-    return gap, tilt
+        residual, own = slopes[k] - b, beta[k]
+        at_zero = residual + q[k] * own
+        thresholded = max(at_zero - epsilon, 0.0) + min(at_zero + epsilon, 0.0)
+        best = thresholded / max(q[k], 1e-300)
+        move = max(best, low[k]) if best < high[k] else high[k]
+        move = min(max(move - own, -longest_move), longest_move)
+        gap += move * (residual - q[k] * move / 2) - epsilon * (abs(own + move) - abs(own))
+        rising = residual - (epsilon if own >= 0 else -epsilon) if own < high[k] else -np.inf
+        falling = (epsilon if own > 0 else -epsilon) - residual if own > low[k] else -np.inf
+        violations[k] = max(rising, falling)
+    return gap
 
 
 @compiled
