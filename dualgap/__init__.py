@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from dualgap.problems.certificate.check import Certificate
+from dualgap.problems.contracts import check
 from dualgap.problems.formulations.logistic import Logistic, Multinomial
 from dualgap.problems.formulations.novelty import NoveltySVM
 from dualgap.problems.formulations.regression import LeastSquares, RegressionSVM
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from dualgap import plot as plot
     from dualgap.estimators.kernel import SVC
     from dualgap.estimators.linear import LinearSVC, LogisticRegression
+    from dualgap.estimators.single import SVR, OneClassSVM
     from dualgap.solvers.results.warning import SolveWarning
 
 __version__ = "0.1.0"
@@ -34,6 +36,7 @@ __version__ = "0.1.0"
 __all__ = [
     "L2",
     "SVC",
+    "SVR",
     "Certificate",
     "Comparison",
     "Ensemble",
@@ -47,6 +50,7 @@ __all__ = [
     "Loss",
     "Multinomial",
     "NoveltySVM",
+    "OneClassSVM",
     "Penalty",
     "Problem",
     "RegressionSVM",
@@ -56,6 +60,7 @@ __all__ = [
     "Status",
     "ZeroOneSVM",
     "certify",
+    "check",
     "compare",
     "load",
     "path",
@@ -68,9 +73,15 @@ __all__ = [
 _LAZY = {
     "LinearSVC": "dualgap.estimators.linear",
     "LogisticRegression": "dualgap.estimators.linear",
+    "OneClassSVM": "dualgap.estimators.single",
+    "SVR": "dualgap.estimators.single",
     "SVC": "dualgap.estimators.kernel",
     "SolveWarning": "dualgap.solvers.results.warning",
 }
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "plot", "__version__"]
 
 
 def __getattr__(name: str) -> Any:

@@ -105,7 +105,9 @@ class Problem:
         self.loss, self.penalty = self._parts if math.inf > C else self._at_infinite_C()
         # c, the factor on each row's loss.
         if math.inf > C:
-            self.cost = weights if C == 1 else np.multiply(C, weights, out=buffers.empty(len(weights)))
+            self.cost = (
+                weights if C == 1 else np.multiply(C, weights, out=buffers.empty(len(weights)))
+            )
         else:
             self.cost = 1.0 * (weights > 0) if self.hard else weights
         self.balance = self.loss.balance(self.cost)
@@ -310,10 +312,11 @@ class Problem:
     def recipe(self) -> dict[str, Any]:
         """What, with the data, makes this problem again."""
         weights = self.data.weights
+        settings = {name: _as_data(value) for name, value in self.settings().items()}
         return {
             "problem": type(self).__name__,
-            "settings": self.settings() | {"fit_intercept": self.data.fit_intercept},
-            "sample_weight": None if weights.min() == 1 == weights.max() else weights.copy(),
+            "settings": settings | {"fit_intercept": self.data.fit_intercept},
+            "sample_weight": None if weights.min() == 1 == weights.max() else weights,
             "constrained": bool(self.constraints),
             "offset": self.data.offset is not None,
         }
@@ -359,6 +362,16 @@ def _check_parts(loss: Any, penalty: Any, kernel: KernelChoice, constrained: boo
         )
     if constrained and loss.targets == "classes":
         raise ValueError("Constraints and bounds need one score a row, not one for each class.")
+
+
+def _as_data(setting: Any) -> Any:
+    """One of our own penalties as its name and arguments. A user's class is code: only its repr."""
+    if not isinstance(setting, Loss | Penalty):
+        return setting
+    ours = type(setting).__module__.startswith("dualgap.")
+    if ours and hasattr(setting, "arguments"):
+        return {"name": type(setting).__name__, "arguments": setting.arguments()}
+    return repr(setting)
 
 
 def _shaped(name: str, values: Any, *shape: int) -> Array:

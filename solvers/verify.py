@@ -5,9 +5,10 @@ Only the statement of the problem, and the numbers that predict, are read from t
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import fields
 from functools import partial
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,9 +17,12 @@ import scipy.sparse as sp
 from dualgap.problems.certificate.check import Certificate
 from dualgap.problems.data import inputs
 from dualgap.problems.formulations.logistic import Logistic, Multinomial
-from dualgap.problems.formulations.regression import LeastSquares
+from dualgap.problems.formulations.novelty import NoveltySVM
+from dualgap.problems.formulations.regression import LeastSquares, RegressionSVM
 from dualgap.problems.formulations.svm import HardMarginSVM, KernelSVM, SoftMarginSVM
 from dualgap.problems.formulations.zero_one import ZeroOneSVM
+from dualgap.problems.penalties.base import Penalty
+from dualgap.problems.penalties.ridge import L2
 from dualgap.problems.problem import Problem
 from dualgap.problems.spaces.models import LinearModel
 from dualgap.problems.support.arrays import Array, Matrix
@@ -37,9 +41,12 @@ PROBLEMS: dict[str, Make] = {
     "LeastSquares": LeastSquares,
     "Logistic": Logistic,
     "Multinomial": Multinomial,
+    "NoveltySVM": lambda X, y, fit_intercept, **rest: NoveltySVM(X, **rest),
+    "RegressionSVM": RegressionSVM,
     "SoftMarginSVM": SoftMarginSVM,
     "ZeroOneSVM": ZeroOneSVM,
 }
+PENALTIES: dict[str, Callable[..., Penalty]] = {"L2": L2}
 _DEFAULT_TOL = 1e-6
 _LOOSEST_TOL = 1e-3  # a stored tol beyond this would pass almost anything, and is not used
 _SAME_SCORES = 1e-8  # two sums of the same kernel terms differ by less, relatively
@@ -61,7 +68,9 @@ class _Finding(NamedTuple):
     fault: str = ""  # whatever is wrong besides the gap
 
 
-def verify(model: Solution | Ensemble, X: Any, y: Any, sample_weight: Any = None) -> Verification:
+def verify(
+    model: Solution | Ensemble, X: Any, y: Any = None, sample_weight: Any = None, offset: Any = None
+) -> Verification:
     """Certify a fitted or loaded model afresh, on its training data.
 
     Parameters
@@ -73,16 +82,24 @@ def verify(model: Solution | Ensemble, X: Any, y: Any, sample_weight: Any = None
         unless the kernel is precomputed or the model's own weights are used.
     sample_weight : array-like, optional
         The weights of the fit, which a model saved without its rows no longer holds.
+    offset : array-like, optional
+        The offset of the fit, if it had one.
     """
     parts = model.solutions if isinstance(model, Ensemble) else (model,)
     make = _constructor(parts[0].recipe)
     tol = parts[0].tol if 0 < parts[0].tol <= _LOOSEST_TOL else _DEFAULT_TOL
-    if model.classes is not None and not _has_classes(y, model.classes):
+    if parts[0].recipe.get("offset", False) != (offset is not None):
+        had = "with an offset, so pass it" if offset is None else "with no offset, so pass none"
+        raise ValueError(f"The model was fitted {had}.")
+    if offset is not None:
+        make = partial(make, offset=offset)
+    labelled = model.classes is not None and parts[0].recipe["problem"] != "NoveltySVM"
+    if model.classes is not None and labelled and not _has_classes(y, model.classes):
         message = "NOT optimal: the data's classes are not the model's."
         return Verification(False, math.inf, math.nan, message)
 
     X = X if model.encoding is None else model.encoding.apply(X)
-    weights = _weights(model, y, sample_weight)
+    weights = _weights(model, np.shape(X)[0], sample_weight)
     if isinstance(model, Ensemble):
         split = Split.of(make, X, y, model.pairwise, **weights)
         whole, problems = split.whole, (split.problem(member)[0] for member in split.members())
@@ -111,7 +128,15 @@ def _constructor(recipe: dict[str, Any]) -> Make:
             f"The model solves {recipe['problem']}, which is not one of dualgap's own problems. "
             "Use dualgap.certify with the problem."
         )
-    return partial(PROBLEMS[recipe["problem"]], **recipe["settings"])
+    settings = dict(recipe["settings"])
+    if (penalty := settings.get("penalty")) is not None:
+        if not isinstance(penalty, dict):
+            raise ValueError(
+                f"The model's penalty, {penalty}, is code, and is not saved. Use dualgap.certify "
+                "with the problem."
+            )
+        settings["penalty"] = PENALTIES[penalty["name"]](**penalty["arguments"])
+    return partial(PROBLEMS[recipe["problem"]], **settings)
 
 
 def _has_classes(y: Any, classes: Array) -> bool:
@@ -121,7 +146,7 @@ def _has_classes(y: Any, classes: Array) -> bool:
     return bool(inputs.read_labels(y, len(labels))[0].tolist() == classes.tolist())
 
 
-def _weights(model: Solution | Ensemble, y: Any, sample_weight: Any) -> dict[str, Any]:
+def _weights(model: Solution | Ensemble, n: int, sample_weight: Any) -> dict[str, Any]:
     """The constructor's arguments for the weights."""
     weighting = model.weighting
     if sample_weight is None and weighting.by_row:
@@ -131,10 +156,8 @@ def _weights(model: Solution | Ensemble, y: Any, sample_weight: Any) -> dict[str
                 "The model was fitted with a weight for each row, and saved without them. Give "
                 "the weights again, or save the model with rows=True."
             )
-        if len(sample_weight) != len(y):
-            raise ValueError(
-                f"The model has weights for {len(sample_weight):,} rows, not {len(y):,}."
-            )
+        if len(sample_weight) != n:
+            raise ValueError(f"The model has weights for {len(sample_weight):,} rows, not {n:,}.")
     if weighting.class_factors is None or model.classes is None:
         return {"sample_weight": sample_weight}
     factors = dict(zip(model.classes.tolist(), weighting.class_factors.tolist(), strict=True))
@@ -154,7 +177,7 @@ def _judge_linear(problem: Problem, solution: Solution, tol: float) -> _Finding:
         fresh = solve_quietly(problem, solver="auto", tol=tol / 100)
     except InfeasibleError as error:
         return _Finding(math.inf, math.inf, str(error))
-    proof = certify(problem, model.coef.T, model.intercept, fresh.alpha)
+    proof = certify(problem, model.coef.T, model.intercept, fresh.alpha, tol)
     if fresh.status == Status.SEPARATED or fresh.witness is not None:
         return _finding(proof, "The classes are separated, so no optimum exists.")
     if proof.proves(tol) and not _same_inference(solution.inference, fresh.inference):
@@ -181,43 +204,49 @@ def _same_inference(stored: Any, fresh: Any) -> bool:
 def _judge_kernel(problem: Problem, solution: Solution, tol: float) -> _Finding:
     data = problem.data
     model: Any = solution.model
+    with using_threads():
+        predicted = model.decide(data.X)
     if isinstance(model, LinearModel):  # a precomputed kernel, whose columns are the rows
         beta = model.coef if len(model.coef) == data.n else None
     elif isinstance(model, PairModel) and model.pool.kernel is None:
         beta = model.expansion(data.n) if model.support.max(initial=0) < data.n else None
     else:
-        beta = _on_rows_of(problem, model.vectors, model.beta)
+        beta = _on_rows_of(problem, model.vectors, model.beta, predicted)
     if beta is None:
         return _Finding(math.inf, math.nan, "Its support vectors are not all rows of this data.")
     with using_threads():
         judged = problem.space.times(beta) + model.intercept
-        predicted = model.decide(data.X)
     if not np.abs(judged - predicted).max() <= _SAME_SCORES * (1 + np.abs(judged).max()):
         return _Finding(math.inf, math.nan, "It does not predict with this problem's kernel.")
-    return _finding(certify(problem, None, model.intercept, beta * data.y))
+    return _finding(certify(problem, None, model.intercept, problem.signed(beta), tol))
 
 
-def _on_rows_of(problem: Problem, vectors: Matrix, beta: Array) -> Array | None:
-    """β on the problem's rows, or None unless each support vector is one of them, in its class."""
-    data = problem.data
+def _on_rows_of(problem: Problem, vectors: Matrix, beta: Array, scores: Array) -> Array | None:
+    """β on the problem's rows, or None unless each support vector is one of them.
+
+    Among repeated rows, the largest β goes to the row that wants it most, at the model's `scores`.
+    """
+    data, qp = problem.data, problem.box_qp
+    assert qp is not None
     copies = defaultdict(list)
-    for row, key in enumerate(_keys(data.X, data.y)):
+    for row, key in enumerate(_keys(data.X)):
         copies[key].append(row)
-    for rows in copies.values():
-        rows.sort(key=data.weights.__getitem__)
-    keys, spread = list(_keys(vectors, beta)), np.zeros(data.n)
-    # Among repeated rows, the largest β goes to the largest weight, which bounds it.
+    keys, spread, residuals = list(_keys(vectors)), np.zeros(data.n), qp.p - scores
     for position in np.argsort(-np.abs(beta)):
-        if not (rows := copies[keys[position]]):
+        sign, size, rows = np.sign(beta[position]), abs(beta[position]), copies[keys[position]]
+        if not rows:
             return None
-        spread[rows.pop()] = beta[position]
+        room = qp.high[rows] if sign > 0 else -qp.low[rows]
+        # First a row whose box holds it, then the largest residual, then the tightest box.
+        best = np.lexsort((-room, sign * residuals[rows], room >= size * (1 - _SAME_SCORES)))[-1]
+        spread[rows.pop(best)] = beta[position]
     return spread
 
 
-def _keys(X: Matrix, signs: Array) -> Iterator[tuple[bool, bytes, bytes]]:
-    """Equal for equal rows of one class, whether they are dense or sparse."""
+def _keys(X: Matrix) -> Iterator[tuple[bytes, bytes]]:
+    """Equal for equal rows, whether they are dense or sparse."""
     rows = sp.csr_array(X.astype(np.float64))
     rows.eliminate_zeros()
     columns = rows.indices.astype(np.int64)
-    for start, end, sign in zip(rows.indptr[:-1], rows.indptr[1:], signs, strict=True):
-        yield bool(sign > 0), columns[start:end].tobytes(), rows.data[start:end].tobytes()
+    for start, end in pairwise(rows.indptr):
+        yield columns[start:end].tobytes(), rows.data[start:end].tobytes()

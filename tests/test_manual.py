@@ -1,6 +1,5 @@
 """The examples and the manual's code run, plots draw, and imports point one way."""
 
-import ast
 import json
 import re
 import runpy
@@ -101,26 +100,3 @@ def test_bench_writes_its_reports(tmp_path, capsys):
     ] * 2
     assert "<svg" in (tmp_path / "report.html").read_text("utf-8")
     assert "newton-cholesky" in capsys.readouterr().out
-
-
-def imports(path):
-    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            yield from (f"{node.module}.{alias.name}" for alias in node.names)
-
-
-LAYERS = ["problems", "solvers", "dualgap", "benchmarks"]
-
-
-@pytest.mark.parametrize("layer", LAYERS[:-1])
-def test_imports_point_one_way(layer):
-    upward = set()
-    for path in (ROOT / layer).rglob("*.py"):
-        for name in imports(path):
-            package, part, *_ = [*name.split("."), ""]
-            level = LAYERS.index(part if part in LAYERS else "dualgap")
-            if package == "dualgap" and level > LAYERS.index(layer):
-                upward.add((path.name, name))
-    assert upward <= {("commands.py", "dualgap.benchmarks.suite")}

@@ -16,13 +16,14 @@ from dualgap.problems.support.arrays import Array, Matrix
 from dualgap.solvers.multiclass import Make, Split
 from dualgap.solvers.results.ensemble import Ensemble
 from dualgap.solvers.results.solution import Solution
+from dualgap.solvers.results.training import frozen_copy
 from dualgap.solvers.solve import solve_quietly
 
 # The score of a class that had no weight. It stands for −∞, which meta-estimators refuse.
 NEVER = -1e30
 
 # Values that are not finite are found by the solver's own first pass, which names them.
-_READ = {"accept_sparse": "csr", "accept_large_sparse": True, "ensure_all_finite": False}
+READ = {"accept_sparse": "csr", "accept_large_sparse": True, "ensure_all_finite": False}
 # A certified optimum does not depend on the method, so these all mean the native route.
 _SCIKIT_LEARN_SOLVERS = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
 _INSTEAD = {"probability": " For probabilities, wrap it in CalibratedClassifierCV."}
@@ -84,9 +85,17 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             "verbose": self.verbose,
         }
 
+    def _read_only(self, array: Array) -> Matrix:
+        """Sparse if X was, as in scikit-learn."""
+        if not self._sparse:
+            return frozen_copy(array)
+        matrix = sp.csr_matrix(array)
+        matrix.data.flags.writeable = False
+        return matrix
+
     def _new_rows(self, X: Any) -> Any:
         check_is_fitted(self)
-        return validate_data(self, X, reset=False, **_READ)
+        return validate_data(self, X, reset=False, **READ)
 
 
 class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
@@ -98,7 +107,7 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
             data = reading.read(X, y, "classes", sample_weight=sample_weight, in_memory=True)
             assert data.classes is not None
             X, y, sample_weight = _named(data.X, data.names), data.classes[data.y], data.weights
-        matrix, y = validate_data(self, X, y, **_READ)
+        matrix, y = validate_data(self, X, y, **READ)
         if not hasattr(X, "iloc"):  # constraints may use the names of a table's columns
             X = _named(matrix, getattr(self, "feature_names_in_", None))
         if y.dtype.kind not in "biuU":  # it judges objects by the first, yet would sort them all

@@ -128,14 +128,6 @@ class SVC(Classifier):
         self.n_iter_ = np.array([max(part.iterations, 1) for part in parts_of(result)])
         self.solution_ = result
 
-    def _read_only(self, array: Array) -> Matrix:
-        """Sparse if X was, as in scikit-learn."""
-        if not self._sparse:
-            return frozen_copy(array)
-        matrix = sp.csr_matrix(array)
-        matrix.data.flags.writeable = False
-        return matrix
-
     @property
     def intercept_(self) -> Array:
         """b, for each pair of classes."""

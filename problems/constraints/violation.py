@@ -13,8 +13,8 @@ import scipy.sparse as sp
 from cvxpy.atoms.affine.affine_atom import AffAtom
 from cvxpy.constraints import Equality, Inequality, NonNeg, NonPos, Zero
 
-from dualgap.problems.points import FEASIBLE
 from dualgap.problems.constraints.canonical import ConicForm
+from dualgap.problems.points import FEASIBLE
 from dualgap.problems.support.arrays import Array
 
 _SECANT = 1e-6  # the relative move over which a nonlinear atom's sensitivity is measured

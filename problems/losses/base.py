@@ -235,7 +235,7 @@ def weighted_quantiles(kinks: Array, weights: Array, level: float) -> tuple[floa
         steps = level / weights[0]
         last = min(math.floor(steps * (1 + tie)), len(kinks) - 1)
         kinks.partition(last)
-        on_step = 0 < last and last >= steps * (1 - tie)
+        on_step = last > 0 and last >= steps * (1 - tie)
         return float(kinks[:last].max() if on_step else kinks[last]), float(kinks[last])
     order = np.flatnonzero(weights)
     order = order[np.argsort(kinks[order])]

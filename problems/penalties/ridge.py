@@ -39,6 +39,10 @@ class L2(AbsolutePenalty):
         fitted.formula = "½ Σ pⱼwⱼ²"
         return fitted
 
+    def arguments(self) -> dict[str, Any]:
+        """The constructor's, as plain data for a saved model."""
+        return {"weights": self.weights}
+
     @property
     def inverse(self) -> float | Array:
         """1/p, and 0 for the free columns."""

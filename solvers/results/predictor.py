@@ -39,18 +39,38 @@ class Predictor(ABC):
     def _choose(self, values: Array) -> Array:
         return np.asarray(values.argmax(axis=1) if values.ndim > 1 else (values > 0).view(np.int8))
 
-    def _on_rows(self, X: Any, finish: Callable[[Array], Array]) -> Any:
+    @property
+    def _needs_offset(self) -> bool:
+        return False
+
+    def _on_rows(self, X: Any, finish: Callable[[Array], Array], offset: Any = None) -> Any:
+        if offset is None and self._needs_offset:
+            raise ValueError(
+                "This model was fitted with an offset, so it needs offset= to predict: one number "
+                "for each row, or 0 for none."
+            )
+        if offset is not None and self._values_per_row > 1:
+            raise ValueError("A model with a score for each class takes no offset.")
         if inputs.is_lazy(X):
             from dualgap.problems.data.dask_rows import lazily
 
             names = tuple(X.columns) if hasattr(X, "columns") else None
             inputs.check_columns(X.shape[1], names, self.n_features, self.feature_names)
-            return lazily(lambda block: self._on_rows(block, finish), X)
+            if np.ndim(offset) == 0:
+                return lazily(lambda block: self._on_rows(block, finish, offset), X)
+            scores = self._on_rows(X, lambda values: values, 0.0) + offset
+            return lazily(lambda block: finish(block[:, 0]), scores[:, None])
         matrix, names = inputs.read_matrix(X if self.encoding is None else self.encoding.apply(X))
         inputs.check_columns(matrix.shape[1], names, self.n_features, self.feature_names)
+        if offset is not None:
+            inputs.refuse_misaligned(X, offset=offset)
+            offset = offset if np.ndim(offset) else np.full(matrix.shape[0], offset)
+            offset = inputs.read_numbers("offset", offset, matrix.shape[0])
 
         def finished(block: Matrix, start: int) -> Array:
             values = self._decide(block)
+            if offset is not None:
+                values = values + offset[start : start + len(values)]
             if not (finite := np.isfinite(values)).all():
                 inputs.refuse_non_finite(matrix, names)
                 row = start + np.argwhere(~finite)[0, 0]
@@ -78,25 +98,29 @@ class Predictor(ABC):
         """
         return values if self.classes is None else self.classes[self._choose(values)]
 
-    def decision_function(self, X: Any) -> Any:
+    def decision_function(self, X: Any, offset: Any = None) -> Any:
         """f(x) for each row.
 
         Parameters
         ----------
         X : array, sparse matrix or frame
             Rows with the columns that were fitted.
+        offset : number or array, optional
+            Added to the scores. A model that was fitted with one needs it, if only as 0.
         """
-        return self._on_rows(X, lambda values: values)
+        return self._on_rows(X, lambda values: values, offset)
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: Any, offset: Any = None) -> Any:
         """The caller's label for each row.
 
         Parameters
         ----------
         X : array, sparse matrix or frame
             Rows with the columns that were fitted.
+        offset : number or array, optional
+            Added to the scores. A model that was fitted with one needs it, if only as 0.
         """
-        return self._on_rows(X, self.labels_of)
+        return self._on_rows(X, self.labels_of, offset)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

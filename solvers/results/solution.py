@@ -84,34 +84,43 @@ class Solution(Result, Statistics):
 
     @property
     def signed_alpha(self) -> Array:
-        """αy, for two classes."""
+        """β: αy for two classes, and otherwise α itself."""
         if self.alpha is None:
             raise AttributeError("This model holds no α. To keep α in a file, save with rows=True.")
-        if self.training is None or self.training.positive is None:
-            return self.model.expansion(len(self.alpha))  # a kernel model, less its rows
-        return np.where(self.training.positive, self.alpha, -self.alpha)
+        if self.training is not None and self.training.positive is not None:
+            return np.where(self.training.positive, self.alpha, -self.alpha)
+        return self.model.expansion(len(self.alpha)) if self.coef is None else self.alpha
 
     @property
     def _values_per_row(self) -> int:
         return int(np.size(self.intercept))
 
+    @property
+    def _needs_offset(self) -> bool:
+        return bool(self.recipe.get("offset"))
+
     def _decide(self, X: Matrix) -> Array:
         return self.model.decide(X)
 
-    def distance(self, X: Any) -> Any:
+    def distance(self, X: Any, offset: Any = None) -> Any:
         """The signed distance of each row from the boundary, f(x)/‖w‖.
 
         Parameters
         ----------
         X : array, sparse matrix or frame
             Rows with the columns that were fitted.
+        offset : number or array, optional
+            Added to the scores. A model that was fitted with one needs it, if only as 0.
         """
-        return self._on_rows(X, lambda values: values / self.coef_norm)
+        return self._on_rows(X, lambda values: values / self.coef_norm, offset)
 
     @property
-    def predict_proba(self) -> Callable[[Any], Any] | None:
-        """For a logistic model, a function of X that gives one column for each of `classes`."""
-        return partial(self._on_rows, finish=probabilities) if self.probabilistic else None
+    def predict_proba(self) -> Callable[..., Any] | None:
+        """For a logistic model, a function of (X, offset=None): a column for each of `classes`."""
+        return self._probabilities if self.probabilistic else None
+
+    def _probabilities(self, X: Any, offset: Any = None) -> Any:
+        return self._on_rows(X, probabilities, offset)
 
     def without_rows(self) -> Self:
         """The same model, with nothing about any training row but a kernel's support vectors."""

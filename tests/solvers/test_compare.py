@@ -1,8 +1,10 @@
+import cvxpy as cp
 import numpy as np
 import pytest
 
 import dualgap as dg
 from dualgap.cli import main
+from dualgap.problems.programs.terms import Program
 from tests.samples import SIX_X, SIX_Y, blobs, each_formulation, example
 
 
@@ -109,3 +111,31 @@ def test_baselines_approach_the_optimum_unaided(kind, solver):
 def test_a_diverging_baseline_says_so():
     with pytest.warns(dg.SolveWarning, match="lower learning_rate"):
         dg.solve(example("logistic"), "gd", learning_rate=1e6)
+
+
+class HalvedBox(dg.SoftMarginSVM):
+    def dual_program(self):
+        program, read = super().dual_program()
+        halved = program.var_dict["alpha"] <= self.cost / 2
+        return Program(cp.Problem(program.objective, [*program.constraints, halved]), read)
+
+
+@pytest.mark.parametrize("n", [500, 60_000])
+def test_a_wrong_dual_is_caught_by_default(n):
+    routes = None if n < 1000 else ["native", "clarabel:dual"]
+    comparison = dg.compare(HalvedBox(*blobs(n, 10)), routes)
+    assert comparison.disagree and not comparison.agree
+
+
+def test_a_polished_answer_does_not_confirm_its_program():
+    short = {"solver": "osqp", "form": "dual", "eps_abs": 1e-14, "eps_rel": 1e-14, "alpha": 0.01}
+    comparison = dg.compare(example("soft"), {"native": "native", "short": short})
+    assert comparison.solutions["short"].status == "optimal"
+    assert comparison.to_frame().verdict["short"] == "unchecked"
+    assert not comparison.agree and not comparison.disagree and "stopped short" in str(comparison)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_tolerance_on_constraints_raises_no_alarm(seed):
+    problem = dg.SoftMarginSVM(*blobs(150, 4, seed), constraints=lambda w, b: [cp.norm(w) <= 0.5])
+    assert dg.compare(problem).agree
