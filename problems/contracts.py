@@ -1,6 +1,7 @@
 """`check`: tests a loss's or a penalty's formulas against each other, at seeded random points."""
 
 import math
+import warnings
 from typing import Any
 
 import numpy as np
@@ -115,8 +116,9 @@ def _solved(part: Any, name: str, objective: Any, constraints: list[Any]) -> flo
     import cvxpy as cp
 
     program = cp.Problem(cp.Minimize(objective), constraints)
-    _require(part, program.is_dcp(), f"its {name} is not convex by CVXPY's rules", form=0)
-    with exclusive():
+    if not program.is_dcp():
+        raise ValueError(f"{part!r} fails its check: its {name} is not convex by CVXPY's rules.")
+    with exclusive(), warnings.catch_warnings(action="ignore", category=UserWarning):
         return float(program.solve(cp.CLARABEL))
 
 
