@@ -1,6 +1,7 @@
 """Data: bundled with scikit-learn, generated, or read from a folder."""
 
 import gzip
+import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -13,12 +14,13 @@ from dualgap.cli import reading
 from dualgap.cli.source import Source as DataFile
 from dualgap.problems.support.arrays import Array, Matrix
 
-Pair = tuple[Matrix, Array]  # X, and y as 0, 1, ...
+Pair = tuple[Matrix, Array]  # X, and y as 0, 1, ... or, for regression, real
 
 
 class Source(NamedTuple):
     name: str
     load: Callable[[], Pair]
+    held_out: bool = False  # from tuning: run it to report, never to choose a method or a constant
 
 
 def two_classes(labels: Any) -> Array:
@@ -89,6 +91,57 @@ def text(n: int, d: int) -> Pair:
     return tf_idf(sp.csr_array((np.ones(len(rows)), (rows, words)), (n, d))), topic % 2
 
 
+def curve(n: int, d: int) -> Pair:
+    """A real target: a linear trend, a ripple and heavy-tailed noise."""
+    random = np.random.default_rng(n + d)
+    X = random.normal(size=(n, d))
+    trend = X @ random.normal(size=d) / np.sqrt(d)
+    return X, trend + np.sin(2 * X[:, 0]) / 2 + random.standard_t(4, n) / 5
+
+
+def features(n: int, d: int, classes: int) -> Pair:
+    """A network's last layer: rectified mixtures, in float32, of factors whose variances decay."""
+    random = np.random.default_rng(n + d + classes)
+    y, rank = random.permutation(n) % classes, d // 2
+    centres = random.normal(size=(classes, rank)) * np.sqrt(2 * np.log(classes) / rank)
+    factors = (centres[y] + random.normal(size=(n, rank))) / np.arange(1, rank + 1) ** 0.7
+    mixed = factors.astype(np.float32) @ random.standard_normal((rank, d), np.float32)
+    return np.maximum(mixed / 2 + 0.3, 0), y
+
+
+def clicks(n: int, levels: int) -> Pair:
+    """Eight categories of up to `levels` values under Zipf's law, one-hot with their crosses."""
+    random = np.random.default_rng(n + levels)
+    X = one_hot((np.geomspace(4, levels, 8) ** random.random((n, 8))).astype(int))
+    scores = X @ random.normal(0, 0.35, X.shape[1])
+    return X, (random.logistic(size=n) < scores - scores.mean() - 1.5).astype(int)
+
+
+def markers(n: int, d: int) -> Pair:
+    """Standardised genotypes: two haplotypes, whose neighbouring sites are correlated."""
+    random = np.random.default_rng(n + d)
+    frequency, X = random.uniform(0.05, 0.5, d), np.empty((d, n))
+    draws = random.random((2, n))
+    for j in range(d):
+        draws = np.where(random.random((2, n)) < 0.2, random.random((2, n)), draws)
+        X[j] = (draws < frequency[j]).sum(axis=0) - 2 * frequency[j]
+    X /= np.sqrt(2 * frequency * (1 - frequency))[:, None]
+    scores = random.normal(0, 0.3, 60) @ X[random.integers(d, size=60)]
+    return np.ascontiguousarray(X.T), (random.logistic(size=n) < scores).astype(int)
+
+
+def one_hot(codes: Array) -> Matrix:
+    """Indicators of each column's values, and of each two and three neighbouring columns'."""
+    n, d = codes.shape
+    blocks = []
+    for first in range(d):
+        level = np.zeros(n, int)
+        for column in codes.T[first : first + 3]:
+            level = np.unique(level * (column.max() + 1) + column, return_inverse=True)[1]
+            blocks.append(sp.csr_array((np.ones(n), level, np.arange(n + 1))))
+    return _for_every_peer(sp.hstack(blocks, "csr"))
+
+
 def tf_idf(counts: Matrix) -> Matrix:
     from sklearn.feature_extraction.text import TfidfTransformer
 
@@ -115,8 +168,25 @@ def at_most(rows: int, load: Callable[[], Pair]) -> Pair:
     return X[kept], y[kept]
 
 
+def _categories(path: Path) -> Array | None:
+    """Each cell's code, if the features are text and whole numbers, as in a log of events."""
+    import pandas as pd
+
+    table = pd.read_csv(path)
+    kinds = {dtype.kind for dtype in table.dtypes.iloc[:-1]}
+    if "O" not in kinds or "f" in kinds:
+        return None
+    return np.column_stack([pd.factorize(table[name], True, False)[0] for name in table])
+
+
 def read_labelled(path: Path) -> tuple[Matrix, Array]:
-    """A CSV file with its label last, a LIBSVM file, or MNIST-style images beside their labels."""
+    """A CSV file with its label last, a LIBSVM file, X and y in .npz, or MNIST-style images."""
+    if path.suffix == ".npz":
+        with np.load(path) as stored:
+            X = stored["X"]
+            return X.astype(np.promote_types(X.dtype, np.float32), copy=False), stored["y"]
+    if ".csv" in path.suffixes and (categories := _categories(path)) is not None:
+        return one_hot(categories[:, :-1]), categories[:, -1]
     if "idx3" in path.name:
         labels = path.with_name(path.name.replace("images-idx3", "labels-idx1"))
         y = np.frombuffer(gzip.decompress(labels.read_bytes()), np.uint8, offset=8)
@@ -137,7 +207,7 @@ def _read(path: Path) -> Pair:
 
 def in_folder(folder: Path) -> Iterator[Source]:
     for path in sorted(folder.iterdir()):
-        if {".csv", ".libsvm", ".svm"} & set(path.suffixes):
-            yield Source(path.name.split(".csv")[0].split(".libsvm")[0], partial(_read, path))
+        if {".csv", ".libsvm", ".svm", ".npz"} & set(path.suffixes):
+            yield Source(re.split(r"\.(?:csv|libsvm|npz)", path.name)[0], partial(_read, path))
         elif path.name == "train-images-idx3-ubyte.gz":
             yield Source(folder.name, partial(_read, path))

@@ -23,11 +23,12 @@ from sklearn.datasets import dump_svmlight_file
 from tqdm import tqdm
 
 import dualgap as dg
-from dualgap.benchmarks import adapters, datasets
+from dualgap.benchmarks import datasets
 from dualgap.benchmarks.clock import median_seconds
 from dualgap.benchmarks.summary import times
 from dualgap.benchmarks.tasks import PATH, Task
-from dualgap.problems.data.inputs import choice
+from dualgap.benchmarks.textbook import solved_by
+from dualgap.problems.support.arguments import choice
 from dualgap.solvers.results.tables import duration
 
 HEADER = ["interface", "input", "dualgap", "yardstick", "its time", "lead"]
@@ -88,7 +89,7 @@ def _solvers(X: Any, y: Any) -> Iterator[Race]:
         *[("logistic", "clarabel")] * small,
     ]:
         kind, name = (dg.Logistic if model == "logistic" else dg.SoftMarginSVM), "textbook CVXPY"
-        theirs: Call = adapters.textbook(solver.upper(), Task(model), X, y, 1e-6)
+        theirs: Call = solved_by(solver.upper(), Task(model), X, y, 1e-6)
         if not small or (solver == "osqp" and len(y) > 1000):  # it would take minutes
             name, theirs = "solver=native", _solve(kind, X, y, "native")
         yield Race(f"solve {kind.__name__} {solver}", _solve(kind, X, y, solver), name, theirs)
@@ -121,7 +122,7 @@ def _analysis(X: Any, y: Any) -> Iterator[Race]:
         "newton-cholesky, fit alone", partial(fit(C=np.inf, solver="newton-cholesky").fit, X, y),
     )  # fmt: skip
     if len(y) <= _MOST_FOR_SLOW:
-        textbook = adapters.textbook("CLARABEL", Task("logistic"), X, y, 1e-8)
+        textbook = solved_by("CLARABEL", Task("logistic"), X, y, 1e-8)
         yield Race("compare", partial(dg.compare, problem), "one textbook solve", textbook)
     else:
         yield Race("compare", partial(dg.compare, problem), "a solve", partial(dg.solve, problem))

@@ -1,20 +1,22 @@
 """Measures anybody's model against a certified lower bound on the optimum."""
 
 import math
+import warnings
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
+from scipy.optimize import nnls
 
 import dualgap as dg
 from dualgap.benchmarks.adapters import with_ones
 from dualgap.benchmarks.contenders import Contender
-from dualgap.benchmarks.tasks import Task
-from dualgap.problems.points import Point
-from dualgap.solvers.solve import solve_quietly
+from dualgap.benchmarks.tasks import KERNEL_MODELS, Task, inequalities
+from dualgap.problems.support.arrays import Array
 
 ACCURACY = 1e-6
+_SAME_LABELS = 0.995  # each contender predicts with its own fit, so a few labels may differ
 
 
 class Referee:
@@ -24,38 +26,50 @@ class Referee:
 
     def _solve(self, task: Task, penalised_intercept: bool) -> list[tuple[dg.Problem, dg.Solution]]:
         X, optima = with_ones(self.X) if penalised_intercept else self.X, []
-        for problem in task.problems(
-            X, self.y, self.X.shape[1], fit_intercept=not penalised_intercept
-        ):
-            solution = solve_quietly(problem, "native", tol=ACCURACY / 100)
+        options = {"fit_intercept": False} if penalised_intercept else {}
+        solution: dg.Solution | None = None
+        for problem in task.problems(X, self.y, self.X.shape[1], **options):
+            start = solution if task.mode == "path" else None
+            with warnings.catch_warnings(action="ignore", category=dg.SolveWarning):
+                solution = dg.solve(problem, "native", tol=ACCURACY / 100, warm_start=start)
             if not solution.certificate.proves(ACCURACY / 10):
                 raise ArithmeticError(f"The optimum of {problem!r} is unknown. {solution.message}")
             optima.append((problem, solution))
         return optima
 
+    @cached_property
+    def _labels(self) -> Any:
+        return dg.SVC().fit(self.X, self.y).predict(self.X)
+
     def excess(self, task: Task, contender: Contender, answer: Any) -> float:
-        """The relative excess of the objective, summed over the task's problems."""
-        task = replace(task, mode="plain") if task.mode in ("lazy", "search") else task
+        """The objective's relative excess: over all classes together, and at a path's worst C."""
+        if task.model.endswith("predict"):
+            labels = answer > 0 if task.model == "predict" else answer
+            return 0.0 if np.mean(labels == self._labels) > _SAME_LABELS else math.inf
+        if task.mode not in ("path", "constrained"):
+            task = replace(task, mode="plain", C=answer.C or task.C)
         optima = self._optima(task, contender.penalises_intercept)
-        if task.model == "predict":  # each predicts with its own fit, so only check sanity
-            same = np.mean((answer > 0) == (optima[0][1].decision_function(self.X) > 0))
-            return 0.0 if same > 0.995 else math.inf
-        primal = dual = 0.0
-        for (problem, best), point in zip(optima, task.points(answer, self.y), strict=True):
+        bounds = []
+        for (problem, best), found in zip(optima, task.answers(answer, self.y), strict=True):
+            coef, intercept, alpha = found.coef, found.intercept, best.alpha
+            if task.model in KERNEL_MODELS:
+                coef, alpha = None, found.alpha
+            if task.mode == "constrained":  # slight violations are mended, off the clock
+                coef = _nearest(coef, *inequalities(len(coef)))
             if contender.penalises_intercept:
-                point = Point(np.append(np.asarray(point.coef), np.asarray(point.intercept)), 0.0)
-            primal += _objective(problem, best, point)
-            dual += best.certificate.dual
-        return primal / dual - 1
+                coef, intercept = np.append(coef, intercept), 0.0
+            bounds.append(
+                (dg.certify(problem, coef, intercept, alpha).primal, best.certificate.dual)
+            )
+        primal, dual = np.transpose(bounds) if task.mode == "path" else np.sum(bounds, axis=0)
+        return float(np.max((primal - dual) / np.abs(dual)))
 
 
-def _objective(problem: dg.Problem, best: dg.Solution, point: Point) -> float:
-    data, (coef, intercept, alpha, *_) = problem.data, point
-    if not problem.space.explicit:
-        return dg.certify(problem, None, intercept, alpha).primal
-    if coef is None:
-        coef = data.X.T @ (alpha * data.y)
-    if problem.constraints:  # a peer's slight violations are mended for it, off the clock
-        theta = problem.constraints.nearest(data.to_local(coef, intercept))
-        coef, intercept = data.from_local(theta)
-    return dg.certify(problem, coef, intercept, best.alpha).primal
+def _nearest(w: Array, A: Array, h: Array) -> Array:
+    """The projection onto Aw ≤ h, by Lawson and Hanson's least-distance programming."""
+    excess = A @ w - h
+    if (worst := excess.max()) <= 0:
+        return w
+    E, target = np.vstack([-A.T, excess / worst]), np.eye(len(w) + 1)[-1]
+    residual = E @ nnls(E, target)[0] - target
+    return np.asarray(w - worst * residual[:-1] / residual[-1])

@@ -129,7 +129,11 @@ def page(results: Sequence[Result], summaries: list[str], machine: dict[str, Any
     for result in results:
         opened = " open" * any(entry.role == "baseline" for entry in result.entries)
         parts.append(f"<details{opened}><summary>{escape(result.name)}</summary>")
-        if charts and result.model != "predict" and any(entry.curve for entry in result.entries):
+        if (
+            charts
+            and not result.model.endswith("predict")
+            and any(entry.curve for entry in result.entries)
+        ):
             parts.append(_accuracy_chart(result))
         parts += [tables.html("", summary.entry_rows(result), summary.ENTRY_HEADER), "</details>"]
     return document(parts, machine)

@@ -25,7 +25,7 @@ from dualgap.solvers.results import tables
 
 _PACKAGES = (
     "dualgap numpy scipy numba cvxpy osqp clarabel scikit-learn scikit-learn-intelex glum rehline "
-    "dask dask-glm"
+    "dask dask-glm liblinear-multicore adelie skglm celer"
 )
 
 
@@ -131,7 +131,8 @@ def run(
     where, record = _write(out, record, page)
     if missing:
         notes.append(
-            f'Not installed: {", ".join(missing)}. In the checkout: pip install ".[bench]"'
+            f'Not installed: {", ".join(missing)}. In the checkout, pip install ".[bench]" brings '
+            "all but adelie and R's glmnet."
         )
     return "\n\n".join([*(tables.text(*table) for table in shown), *notes, where]), record
 

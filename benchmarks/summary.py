@@ -3,6 +3,7 @@
 import math
 import statistics
 from collections.abc import Sequence
+from itertools import product
 from typing import NamedTuple
 
 from dualgap.benchmarks.runner import Entry, Result
@@ -29,7 +30,7 @@ class Lead(NamedTuple):
         return f"{'' if self.rival.reached else '> '}{times(self.ratio)}"
 
 
-def leads(result: Result, rival: str = "") -> list[Lead]:
+def leads(result: Result, rival: str = "peer") -> list[Lead]:
     """Against the fastest of that role or name. A CVXPY route meets the textbook model on its solver."""
     # A failure of ours stays in, and counts as a loss.
     entries = {
@@ -42,19 +43,19 @@ def leads(result: Result, rival: str = "") -> list[Lead]:
             for ours, theirs in pairs
             if ours in entries and theirs in entries
         ]
-    wanted = {rival} if rival else {"peer", "textbook"}
-    peers = [e for e in entries.values() if wanted & {e.role, e.contender}]
+    peers = [e for e in entries.values() if rival in (e.role, e.contender)]
     if "dualgap" not in entries or not peers:
         return []
-    fastest = min(
-        peers, key=lambda entry: (not entry.reached, entry.seconds * (1 if entry.reached else -1))
-    )
+    # A rival that was stopped early might have been the fastest, so its bound counts too.
+    fastest = min(peers, key=lambda entry: (entry.seconds, not entry.reached))
     return [Lead(result.name, entries["dualgap"], fastest)]
 
 
 def shown_time(entry: Entry) -> str:
     if entry.error is not None:
         return f"failed: {entry.error}"
+    if entry.reached and entry.role == "default":
+        return f"{duration(entry.seconds)} (ends {entry.accuracy:.0e} off)"
     if entry.reached:
         return duration(entry.seconds)
     got = f"reached {entry.accuracy:.0e}" if math.isfinite(entry.accuracy) else "no answer"
@@ -62,7 +63,7 @@ def shown_time(entry: Entry) -> str:
 
 
 LEAD_HEADER = ["workload", "size", "dualgap", "fastest rival", "its time", "lead"]
-TARGET_HEADER = ["group", "sets", "least", "target", "geometric mean", "target", "met"]
+TARGET_HEADER = ["group", "sets", "bounds", "least", "target", "geometric mean", "target", "met"]
 ENTRY_HEADER = ["contender", "time to 1e-6", "setting", "peak MB"]
 
 
@@ -97,18 +98,19 @@ def entry_rows(result: Result) -> list[list[str]]:
 
 
 def target_rows(results: Sequence[Result]) -> list[list[str]]:
+    """Sets that were held out from tuning have rows of their own."""
     rows = []
-    for target in TARGETS:
-        found = [
-            lead for r in results if r.group == target.group for lead in leads(r, target.rival)
-        ]
-        if found:
+    for target, held_out in product(TARGETS, (False, True)):
+        group = [r for r in results if (r.group, r.held_out) == (target.group, held_out)]
+        if found := [lead for result in group for lead in leads(result, target.rival)]:
             least = min(found, key=lambda lead: lead.ratio)
             mean = statistics.geometric_mean([max(lead.ratio, 1e-9) for lead in found])
-            bound = "" if all(lead.rival.reached for lead in found) else "> "
+            bounds = sum(not lead.rival.reached for lead in found)
             met = least.ratio >= target.every_set and mean >= target.geometric_mean
             rows.append([
-                target.title, str(len(found)), str(least), f"{target.every_set:.2g}x",
-                bound + times(mean), f"{target.geometric_mean:.2g}x", "yes" if met else "NO",
+                f"{target.title}, held out" if held_out else target.title, str(len(found)),
+                str(bounds), str(least), f"{target.every_set:.3g}x",
+                f"> {times(mean)}" if bounds else times(mean), f"{target.geometric_mean:.3g}x",
+                "yes" if met else "NO",
             ])  # fmt: skip
     return rows
