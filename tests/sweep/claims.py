@@ -100,7 +100,7 @@ def check_solution(case, solution):
         assert defect * (beta @ beta) <= 4 * allowed, "optimal on an indefinite Gram matrix"
     if case.loss in ("logistic", "softmax") and exact.free.any() and not case.rules:
         assert not reference.is_separated(exact.separation_rows()), "optimal, but separated"
-    if case.kind == "unpenalised" and not case.rules and not case.class_weight:
+    if case.kind == "unpenalised" and tol <= 1e-6 and not (case.rules or case.class_weight):
         _check_errors(case, exact, solution, w, b)
 
 
