@@ -168,10 +168,14 @@ class DaskRows(Rows):
     def shifted(self, origin: Array) -> Rows:
         return DaskRows(self._chunks, self.d, self.sparse, origin)
 
-    def in_memory(self) -> Matrix:
+    @property
+    def gatherable(self) -> bool:
         if self.sparse and any(chunk.facts is None for chunk in self._chunks):
             self.visit(lambda rows: None)  # counts the entries
-        if self._bytes > MOST_GATHERED_BYTES:
+        return self._bytes <= MOST_GATHERED_BYTES
+
+    def in_memory(self) -> Matrix:
+        if not self.gatherable:
             raise ValueError(
                 f"This needs all of X in one place, and at {self._bytes / 1e9:,.1f} GB it is past "
                 f"the limit of {MOST_GATHERED_BYTES / 1e9:g} GB for a Dask input. Use Logistic or a "

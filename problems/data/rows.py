@@ -38,6 +38,11 @@ class Rows(ABC):
     local = True  # whether the rows are on this machine
     most_gathered = math.inf  # rows that a sample may bring into memory
 
+    @property
+    def gatherable(self) -> bool:
+        """Whether `in_memory` will succeed."""
+        return True
+
     @abstractmethod
     def map(self, task: Callable[..., Result], *vectors: Array) -> list[Result]:
         """`task(block, *parts)` for each block in order, with the vectors cut to match."""
