@@ -6,6 +6,7 @@ from dualgap.solvers.core.ordering import in_turn
 from dualgap.solvers.core.run import Method, Run
 from dualgap.solvers.dual_cd import methods as dual_cd
 from dualgap.solvers.reductions import methods as reductions
+from dualgap.solvers.reductions import row_space
 from dualgap.solvers.semismooth import methods as semismooth
 from dualgap.solvers.smo import methods as smo
 from dualgap.solvers.smooth import methods as smooth
@@ -16,6 +17,7 @@ METHODS: tuple[Method, ...] = (
     *dual_cd.METHODS,
     *smo.METHODS,
     *reductions.METHODS,
+    *row_space.methods((*smooth.METHODS, *semismooth.METHODS)),
 )
 BY_NAME = {method.name: method for method in METHODS}
 
