@@ -30,6 +30,7 @@ class Dataset:
     sample_weight: Array | None = None  # as given: `weights` is this times each class's weight
     source: Any = None  # the object that the caller passed as X
     offset: Array | None = None  # added to each row's score
+    balanced: bool = False  # whether the classes' weights were learnt from these rows
 
     @property
     def rows(self) -> Rows:

@@ -59,6 +59,7 @@ def read(
         sample_weight=None if sample_weight is None else given,
         source=X,
         offset=None if offset is None else inputs.read_numbers("offset", offset, n),
+        balanced=isinstance(class_weight, str),
     )
 
 
