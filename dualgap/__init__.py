@@ -17,10 +17,10 @@ from dualgap.problems.problem import Problem
 from dualgap.problems.support.errors import InfeasibleError
 from dualgap.solvers.certify import certify
 from dualgap.solvers.compare import Comparison, compare
-from dualgap.solvers.path import path
 from dualgap.solvers.results.ensemble import Ensemble
 from dualgap.solvers.results.solution import Solution, Status
 from dualgap.solvers.results.storage import load
+from dualgap.solvers.selection.path import path
 from dualgap.solvers.solve import solve
 from dualgap.solvers.verify import verify
 

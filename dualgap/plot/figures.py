@@ -1,58 +1,22 @@
-"""Pictures. Each function draws on `ax`, or on a new figure, and returns the axes."""
+"""Figures of one solution, of a comparison, and of the losses."""
 
-import os
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from dualgap.plot.style import COLOURS, DASHES, MARKERS, axes_for, finish, plain
 from dualgap.problems.data import inputs
 from dualgap.problems.support import arguments
 from dualgap.problems.support.arrays import Array, Matrix, dense
 from dualgap.solvers.compare import Comparison
-from dualgap.solvers.results.output import replacing
 from dualgap.solvers.results.solution import Solution
 
-try:
-    import matplotlib.pyplot as plt
-except ModuleNotFoundError:
-    raise ModuleNotFoundError(
-        'Plots need matplotlib. In the checkout, run: pip install ".[plot]"'
-    ) from None
-
-# Okabe and Ito's colours, which colour-blind readers can tell apart. Markers differ too.
-_COLOURS = ["#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000"]
-_MARKERS, _DASHES = "o^sDvPX", ["-", "--", "-.", ":"]
 _MOST_POINTS = 3000
-
-
-def _axes(ax: Any) -> Any:
-    return ax or plt.subplots(figsize=(7.5, 4.8), layout="constrained")[1]
-
-
-def _plain(text: Any) -> str:
-    """Users' text, which matplotlib would read as mathematics, or hide if it starts with _."""
-    return str(text).replace("$", r"\$").replace("_", "\u200b_", str(text).startswith("_"))
-
-
-def _finish(ax: Any, title: str, across: str, up: str) -> Any:
-    ax.set(xlabel=_plain(across), ylabel=_plain(up))
-    ax.set_title(
-        _plain(title).replace(" columns, ", " columns,\n", len(title) > 55), fontsize="medium"
-    )
-    ax.legend(loc="upper left", bbox_to_anchor=(1.01, 1), fontsize="small", frameon=False)
-    return ax
 
 
 def _thinned(n: int) -> Array:
     return np.sort(np.random.default_rng(0).permutation(n)[:_MOST_POINTS])
-
-
-def save(ax: Any, path: str | os.PathLike[str]) -> None:
-    """Write the figure that holds `ax`, in the format that the path's suffix names, and close it."""
-    with replacing(path) as file:
-        ax.figure.savefig(file, format=os.path.splitext(path)[1][1:] or None, dpi=130)
-    plt.close(ax.figure)
 
 
 class _Plane(NamedTuple):
@@ -143,9 +107,9 @@ def boundary(
         plane.origin + np.column_stack([u.ravel(), v.ravel()]) @ plane.axes
     ).reshape(u.shape)
 
-    ax = _axes(ax)
+    ax = axes_for(ax)
     far = np.abs(values).max() + 1
-    ax.contourf(u, v, values, [-far, 0, far], colors=_COLOURS[:2], alpha=0.12)
+    ax.contourf(u, v, values, [-far, 0, far], colors=COLOURS[:2], alpha=0.12)
     ax.contour(u, v, values, [0], colors="black", linewidths=1.6)
     ax.plot([], [], "k-", label="boundary")
     chances = np.array([0.1, 0.3, 0.7, 0.9])
@@ -153,7 +117,7 @@ def boundary(
     lines = ax.contour(u, v, values, levels, colors="0.35", linewidths=1, linestyles="--")
     if solution.probabilistic:
         ax.clabel(lines, fmt=dict(zip(levels, map(str, chances), strict=True)), fontsize="small")
-    name = _plain(f"P({classes[1]})") if solution.probabilistic else "margins, f = ±1"
+    name = plain(f"P({classes[1]})") if solution.probabilistic else "margins, f = ±1"
     ax.plot([], [], "--", color="0.35", label=name)
     if shown is not None and positive is not None:
         per_row = solution.alpha if training.positive is None else training.positive
@@ -161,7 +125,7 @@ def boundary(
         _draw_rows(ax, solution, plane, points, shown, positive[shown], fitted)
     ax.set(xlim=(u.min(), u.max()), ylim=(v.min(), v.max()))
     note = plane.note if X is not None else f"{plane.note}; pass X to draw the rows".lstrip("; ")
-    return _finish(ax, f"{solution.title}\n{note}".strip(), *plane.labels)
+    return finish(ax, f"{solution.title}\n{note}".strip(), *plane.labels)
 
 
 def _draw_rows(
@@ -180,9 +144,9 @@ def _draw_rows(
         ax.scatter(
             *mine,
             size,
-            _COLOURS[side],
-            marker=_MARKERS[side],
-            label=_plain(f"class {label}"),
+            COLOURS[side],
+            marker=MARKERS[side],
+            label=plain(f"class {label}"),
             zorder=3,
         )
     if not fitted:
@@ -207,7 +171,7 @@ def _draw_rows(
         segments = np.stack([points[short], ends, ends * np.nan], axis=1).reshape(-1, 2)
         ax.plot(
             *segments.T,
-            color=_COLOURS[4],
+            color=COLOURS[4],
             linewidth=1.2,
             label="slack ξ",
             scalex=False,
@@ -222,21 +186,21 @@ def _draw_rows(
 def convergence(comparison: Comparison, against: str = "iterations", *, ax: Any = None) -> Any:
     """How far above the certified optimum each route is, against "iterations" or "time"."""
     timed = arguments.choice("against", against, ("iterations", "time")) == "time"
-    ax, best = _axes(ax), comparison.solutions[comparison.reference]
+    ax, best = axes_for(ax), comparison.solutions[comparison.reference]
     scale = comparison.problem.gap_scale(best.objective, best.witness is not None)
     for position, (name, solution) in enumerate(comparison.solutions.items()):
-        look = {"color": _COLOURS[position % 7], "label": _plain(name)}
+        look = {"color": COLOURS[position % 7], "label": plain(name)}
         history = np.array([solution.objective]) if solution.history is None else solution.history
         excess = np.maximum((history - best.certificate.dual) / scale, 1e-16)
         end = solution.seconds if timed else max(solution.iterations, 1)
         steps = np.arange(1, len(history) + 1) * end / len(history)
         if solution.history is None:
-            ax.plot(steps, excess, _MARKERS[position % 7], markersize=8, **look)
+            ax.plot(steps, excess, MARKERS[position % 7], markersize=8, **look)
         else:
-            ax.plot(steps, excess, _DASHES[position % 4], **look)
+            ax.plot(steps, excess, DASHES[position % 4], **look)
     ax.axhline(best.tol, color="0.5", linestyle=":", label="tol")
     ax.set(xscale="log", yscale="log")
-    return _finish(
+    return finish(
         ax,
         repr(comparison.problem),
         "seconds" if timed else "iterations",
@@ -251,13 +215,13 @@ def primal_dual(comparison: Comparison, *, ax: Any = None) -> Any:
     }
     if not exact or comparison.problem.data.y.ndim > 1:
         raise ValueError("primal_dual() needs a two-class comparison with a route that has α.")
-    ax, shown = _axes(ax), _thinned(comparison.problem.data.n)
+    ax, shown = axes_for(ax), _thinned(comparison.problem.data.n)
     for position, (name, solution) in enumerate(exact.items()):
         assert solution.alpha is not None
         ax.scatter(
             comparison.margins[name][shown], solution.alpha[shown], 110 / (1 + position) ** 1.5,
-            marker=_MARKERS[position % 7], facecolors="none", edgecolors=_COLOURS[position % 7],
-            label=_plain(name),
+            marker=MARKERS[position % 7], facecolors="none", edgecolors=COLOURS[position % 7],
+            label=plain(name),
         )  # fmt: skip
     if solution.support is not None:
         ax.axvline(1, color="0.5", linestyle=":", label="the margin: α = 0 beyond it")
@@ -266,63 +230,24 @@ def primal_dual(comparison: Comparison, *, ax: Any = None) -> Any:
         one, other = (comparison.margins[name][shown] for name in names)
         inset.axline((one[0], one[0]), slope=1, color="0.7", linewidth=1)
         inset.plot(one, other, "k.", markersize=3)
-        inset.set_xlabel(_plain(names[0]), fontsize="x-small")
-        inset.set_ylabel(_plain(names[1]), fontsize="x-small")
+        inset.set_xlabel(plain(names[0]), fontsize="x-small")
+        inset.set_ylabel(plain(names[1]), fontsize="x-small")
         inset.set_title(
             f"y f(x), at most {np.abs(one - other).max():.0e} apart", fontsize="x-small"
         )
         inset.tick_params(labelsize="x-small")
-    return _finish(ax, repr(comparison.problem), "y f(x)", "α")
+    return finish(ax, repr(comparison.problem), "y f(x)", "α")
 
 
 def losses(*, ax: Any = None) -> Any:
     """The 0-1 loss, two convex bounds on it, and squared error on a sigmoid, which is not convex."""
-    ax, m = _axes(ax), np.linspace(-3, 3, 601)
+    ax, m = axes_for(ax), np.linspace(-3, 3, 601)
     curves = {
         "0-1": m < 0,
         "hinge": np.maximum(1 - m, 0),
         "logistic, in bits": np.logaddexp(0, -m) / np.log(2),
         "squared error on a sigmoid": (1 + np.exp(m)) ** -2.0,
     }
-    for (name, curve), colour, dashes in zip(
-        curves.items(), ["k", *_COLOURS], _DASHES, strict=False
-    ):
+    for (name, curve), colour, dashes in zip(curves.items(), ["k", *COLOURS], DASHES, strict=False):
         ax.plot(m, curve, dashes, color=colour, linewidth=2, label=name)
-    return _finish(ax, "Losses for classification", "margin y f(x)", "loss")
-
-
-def path(solutions: Sequence[Solution], *, ax: Any = None) -> Any:
-    """The coefficients along `dualgap.path`, naming the largest; for a kernel, the support count."""
-    ordered = sorted(
-        (s for s in solutions if s.recipe["settings"]["C"] < np.inf),
-        key=lambda s: s.recipe["settings"]["C"],
-    )
-    if not ordered:
-        raise ValueError("path() needs at least one solution with a finite C.")
-    ax, Cs, last = _axes(ax), [s.recipe["settings"]["C"] for s in ordered], ordered[-1]
-    ax.set_xscale("log")
-    if last.coef is None:
-        ax.plot(
-            Cs,
-            [np.count_nonzero(s.signed_alpha) for s in ordered],
-            "o-",
-            color=_COLOURS[0],
-            label="support vectors",
-        )
-        return _finish(ax, "Regularisation path", "C", "rows")
-    coefs = np.array([np.asarray(s.coef).ravel() for s in ordered])
-    order = np.argsort(-np.abs(coefs).max(axis=0))
-    for rank, j in enumerate(order[:7]):
-        column = j % last.n_features
-        name = last.feature_names[column] if last.feature_names else f"x{column}"
-        ax.plot(
-            Cs,
-            coefs[:, j],
-            color=_COLOURS[rank],
-            marker=_MARKERS[rank],
-            markersize=4,
-            label=_plain(name),
-        )
-    for rank, j in enumerate(order[7:100]):
-        ax.plot(Cs, coefs[:, j], color="0.8", zorder=1, label=None if rank else "others")
-    return _finish(ax, "Regularisation path", "C", "coefficient")
+    return finish(ax, "Losses for classification", "margin y f(x)", "loss")

@@ -1,0 +1,42 @@
+"""What all the figures share: colours, labels and saving."""
+
+import os
+from typing import Any
+
+from dualgap.solvers.results.output import replacing
+
+try:
+    import matplotlib.pyplot as plt
+except ModuleNotFoundError:
+    raise ModuleNotFoundError(
+        'Plots need matplotlib. In the checkout, run: pip install ".[plot]"'
+    ) from None
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart. Markers differ too.
+COLOURS = ["#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000"]
+MARKERS, DASHES = "o^sDvPX", ["-", "--", "-.", ":"]
+
+
+def axes_for(ax: Any) -> Any:
+    return ax or plt.subplots(figsize=(7.5, 4.8), layout="constrained")[1]
+
+
+def plain(text: Any) -> str:
+    """Users' text, which matplotlib would read as mathematics, or hide if it starts with _."""
+    return str(text).replace("$", r"\$").replace("_", "\u200b_", str(text).startswith("_"))
+
+
+def finish(ax: Any, title: str, across: str, up: str) -> Any:
+    ax.set(xlabel=plain(across), ylabel=plain(up))
+    ax.set_title(
+        plain(title).replace(" columns, ", " columns,\n", len(title) > 55), fontsize="medium"
+    )
+    ax.legend(loc="upper left", bbox_to_anchor=(1.01, 1), fontsize="small", frameon=False)
+    return ax
+
+
+def save(ax: Any, path: str | os.PathLike[str]) -> None:
+    """Write the figure that holds `ax`, in the format that the path's suffix names, and close it."""
+    with replacing(path) as file:
+        ax.figure.savefig(file, format=os.path.splitext(path)[1][1:] or None, dpi=130)
+    plt.close(ax.figure)
