@@ -12,6 +12,8 @@ from dualgap.problems.formulations.svm import HardMarginSVM, KernelSVM, SoftMarg
 from dualgap.problems.formulations.zero_one import ZeroOneSVM
 from dualgap.problems.losses.base import Loss
 from dualgap.problems.penalties.base import Penalty
+from dualgap.problems.penalties.groups import GroupLasso
+from dualgap.problems.penalties.lasso import L1, ElasticNet
 from dualgap.problems.penalties.ridge import L2
 from dualgap.problems.problem import Problem
 from dualgap.problems.support.errors import InfeasibleError
@@ -34,12 +36,15 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "L1",
     "L2",
     "SVC",
     "SVR",
     "Certificate",
     "Comparison",
+    "ElasticNet",
     "Ensemble",
+    "GroupLasso",
     "HardMarginSVM",
     "InfeasibleError",
     "KernelSVM",

@@ -94,7 +94,7 @@ class Problem:
         if constrained:
             from dualgap.problems.constraints.conic_form import Constraints
 
-            self.constraints = Constraints.declare(data, constraints, bounds)
+            self.constraints = Constraints.declare(data, constraints, bounds, self._parts[1])
         self._place(self.kernel_choice.space(data), C)
         if penalty is not None and not self.penalised:
             raise ValueError("With C=inf the penalty would have no effect. Pass a finite C.")

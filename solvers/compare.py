@@ -133,7 +133,7 @@ def _default_routes(problem: Problem) -> tuple[dict[str, Route], dict[str, str]]
             and rows.entries * n / rows.n <= 1e6
         )
 
-    solver, size = backends.usual(problem.cone), screened_size(problem)
+    solver, size = backends.usual(problem), screened_size(problem)
     # A loose answer would leave the program itself unchecked, so OSQP gets only what it can finish.
     wild = explicit and not 1e-2 < problem.data.columns.spread.max() < 30
     if solver == "osqp" and (wild or rows.n > 1000 or 100 < problem.C < math.inf):

@@ -214,7 +214,7 @@ def through_cvxpy(
     problem: Problem, solver: str | None, form: str | None, options: dict[str, Any]
 ) -> Method:
     """The method that compiles a program to the named solver, or to the usual one for its cone."""
-    name = solver or backends.usual(problem.cone)
+    name = solver or backends.usual(problem)
     backends.require_support(name, problem)
     screen = arguments.flag("screen", options.pop("screen", True))
     polish = arguments.flag("polish", options.pop("polish", True))

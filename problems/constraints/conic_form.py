@@ -23,6 +23,8 @@ from dualgap.problems.constraints.subproblem import clarabel_solve, minimise
 from dualgap.problems.constraints.violation import as_dense, violation
 from dualgap.problems.data.dataset import Dataset
 from dualgap.problems.data.factor import Factor, with_ones
+from dualgap.problems.penalties.base import Penalty
+from dualgap.problems.penalties.sparse import SparsePenalty
 from dualgap.problems.points import FEASIBLE, DualPoint, Prices
 from dualgap.problems.support.arrays import Array, smallest
 from dualgap.problems.support.cvxpy_lock import locked
@@ -33,11 +35,15 @@ MOST_COLUMNS = 2000
 
 class Constraints:
     @classmethod
-    def declare(cls, data: Dataset, constraints: Any, bounds: Any) -> "Constraints | None":
-        if data.d > MOST_COLUMNS:
+    def declare(
+        cls, data: Dataset, constraints: Any, bounds: Any, penalty: Penalty
+    ) -> "Constraints | None":
+        by_column = constraints is None and isinstance(penalty, SparsePenalty)
+        if data.d > MOST_COLUMNS and not by_column:
             raise ValueError(
                 f"Constraints need d x d matrices, and {data.d:,} columns are past the limit of "
-                f"{MOST_COLUMNS:,}. Select fewer columns."
+                f"{MOST_COLUMNS:,}. Select fewer columns, or use only bounds, with a sparse "
+                "penalty such as L1()."
             )
         with locked():
             w = cp.Variable(data.d, name="w")
@@ -130,8 +136,10 @@ class Constraints:
     # For solvers.
 
     def step(self, H: Array, gradient: Array, theta: Array) -> tuple[Array, Prices]:
-        """The least ½pᵀHp + gᵀp that makes θ + p feasible, and its prices."""
-        H, gradient = H.copy(), gradient.copy()
+        """The least ½pᵀHp + gᵀp that makes θ + p feasible, and its prices. H may be its diagonal."""
+        if H.ndim == 1 and self.box() is not None:
+            return self._step_in_box(H, gradient, theta)
+        H, gradient = np.diag(H) if H.ndim == 1 else H.copy(), gradient.copy()
         if not self._fit_intercept:
             H[-1], H[:, -1], gradient[-1] = 0, 0, 0
         diagonal = H.diagonal() * self._unit**2
@@ -147,9 +155,26 @@ class Constraints:
         z = self._form.without_noise(self.set.into_dual_cone(found[1]), auxiliary)
         return step, Prices(z, auxiliary)
 
+    def _step_in_box(self, H: Array, gradient: Array, theta: Array) -> tuple[Array, Prices]:
+        """Each entry is clipped on its own, and the rows that set its bound share the price."""
+        box, A, h = self.box(), self.set.A, self.set.h
+        assert box is not None
+        low, high = np.append(box[0], -np.inf), np.append(box[1], np.inf)
+        newton = -gradient / np.where(H > 0, H, np.inf)
+        newton[-1] *= self._fit_intercept
+        step = np.clip(newton, low - theta, high - theta)
+        rows = np.flatnonzero(np.diff(A.indptr))
+        normal = (H * (newton - step))[A.indices]
+        stops = h[rows] / A.data == np.where(normal > 0, high[A.indices], low[A.indices])
+        stops &= (normal * A.data > 0) | (rows < self.set.dims.zero)
+        sharing = np.bincount(A.indices, stops, self._width)[A.indices]
+        z = np.zeros(len(h))
+        z[rows[stops]] = normal[stops] / (A.data * sharing)[stops]
+        return step, Prices(z, np.zeros(0))
+
     def nearest(self, theta: Array) -> Array:
         """The closest feasible θ, in standardised columns."""
-        return np.asarray(theta + self.step(np.diag(self._unit**-2), 0 * theta, theta)[0])
+        return np.asarray(theta + self.step(self._unit**-2, 0 * theta, theta)[0])
 
     def box(self) -> tuple[Array, Array] | None:
         """Bounds on w, if that is all that the constraints are."""
@@ -242,7 +267,10 @@ class Constraints:
         return direction if found else None
 
     def refuse_if_contradictory(self) -> None:
-        nearest = self._least_norm(np.zeros((0, self._width)))
+        if self.box() is None:
+            nearest = self._least_norm(np.zeros((0, self._width)))
+        else:
+            nearest = self.nearest(np.zeros(self._width))
         if nearest is not None and violation(self._form, nearest) <= FEASIBLE:
             return
         if witness := find_conflict(self._form):

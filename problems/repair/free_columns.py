@@ -12,11 +12,12 @@ from dualgap.problems.data.factor import Factor, can_factorise
 from dualgap.problems.data.rows import rows_of
 from dualgap.problems.losses.logistic import LogLoss
 from dualgap.problems.losses.softmax import Softmax
+from dualgap.problems.penalties.sparse import SparsePenalty
 from dualgap.problems.points import DualPoint, Point
 from dualgap.problems.problem import Problem
 from dualgap.problems.repair import obstacles, separation
 from dualgap.problems.repair.many_classes import multinomial_multipliers
-from dualgap.problems.repair.prices import curvature_of_penalty, prices_for
+from dualgap.problems.repair.prices import curvature_of_penalty, prices_for, sparse_metric
 from dualgap.problems.repair.two_classes import logistic_multipliers
 from dualgap.problems.support.arrays import Array
 
@@ -37,7 +38,8 @@ def with_free_columns(problem: Problem, point: Point) -> DualPoint:
         scores += change
 
     if isinstance(loss, Softmax):
-        return _widened(multinomial_multipliers(free, data.y, theta[chosen], scores), chosen)
+        beta = None if chosen.all() else point.beta
+        return _widened(multinomial_multipliers(free, data.y, theta[chosen], scores, beta), chosen)
     alpha = None if point.beta is None else point.beta * data.y
     if isinstance(loss, LogLoss) and (chosen.all() or not constraints):
         dual = logistic_multipliers(free, theta[chosen], data.y * scores, alpha, constraints)
@@ -47,8 +49,11 @@ def with_free_columns(problem: Problem, point: Point) -> DualPoint:
     beta = loss.clip(data.y, problem.cost, beta)
     if not constraints:
         return _projected(problem, free, beta, np.zeros(free.d + 1))
-    H = data.rows.gram(_room(problem, beta))
-    H[np.diag_indices(data.d)] += curvature_of_penalty(problem)
+    if isinstance(problem.penalty, SparsePenalty):
+        H = sparse_metric(problem, beta)
+    else:
+        H = data.rows.gram(_room(problem, beta))
+        H[np.diag_indices(data.d)] += curvature_of_penalty(problem)
     prices = prices_for(problem, point, beta, H)
     total = constraints.normal(prices)[chosen]
     if isinstance(loss, LogLoss):

@@ -9,7 +9,7 @@ import numpy as np
 from dualgap.problems.data.columns import Columns
 from dualgap.problems.data.dataset import Dataset
 from dualgap.problems.data.factor import Factor
-from dualgap.problems.losses.softmax import from_flows, probabilities
+from dualgap.problems.losses.softmax import Softmax, from_flows, probabilities
 from dualgap.problems.losses.softmax_hessian import NEGLIGIBLE
 from dualgap.problems.points import DualPoint
 from dualgap.problems.repair.contrasts import Curvature, Rivals
@@ -17,16 +17,26 @@ from dualgap.problems.repair.unpenalised import Correction, Repair
 from dualgap.problems.support.arrays import Array
 
 
-def multinomial_multipliers(data: Dataset, labels: Array, theta: Array, scores: Array) -> DualPoint:
-    """The model's `scores` may include terms that are not `data.times(theta)`."""
-    repair = _ManyClasses(data, labels, scores)
+def multinomial_multipliers(
+    data: Dataset, labels: Array, theta: Array, scores: Array, beta: Array | None = None
+) -> DualPoint:
+    """The repair starts from `beta` if there is one, and else from the model's `scores`.
+
+    Those may include terms that are not `data.times(theta)`.
+    """
+    repair = _ManyClasses(data, labels, scores, beta)
     return repair.multipliers(repair.flattened(theta - theta[:, -1:]))
 
 
 class _ManyClasses(Repair):
-    def __init__(self, data: Dataset, labels: Array, scores: Array) -> None:
+    def __init__(self, data: Dataset, labels: Array, scores: Array, beta: Array | None) -> None:
         self.data, self.labels, self.scores = data, labels, scores
         self.own = np.arange(data.n), labels
+        if beta is None:
+            self.P = probabilities(scores)
+        else:
+            self.P = -Softmax().clip(labels, data.weights, beta) / (data.weights[:, None] + 1e-300)
+            self.P[self.own] += 1
         self.zero, self.width = np.zeros_like(scores), data.d + data.fit_intercept
         self.margins = (scores[self.own][:, None] - scores).ravel()
 
@@ -46,7 +56,6 @@ class _ManyClasses(Repair):
         return theta
 
     def significant(self) -> Array:
-        self.P = probabilities(self.scores)
         return np.asarray((self.P.ravel() > NEGLIGIBLE) & (self.signed.weights > 0))
 
     def newton_step(self, core: Array) -> Correction:

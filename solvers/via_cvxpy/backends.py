@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, NamedTuple
 
+from dualgap.problems.penalties.sparse import SparsePenalty
 from dualgap.problems.problem import Problem
 from dualgap.problems.support.cvxpy_lock import exclusive
 from dualgap.solvers.core.run import Run
@@ -66,8 +67,11 @@ def installed() -> tuple[str, ...]:
     return tuple(name.lower() for name in cp.installed_solvers())
 
 
-def usual(cone: str) -> str:
-    return {"quadratic": "osqp", "integer": "scip"}.get(cone, "clarabel")
+def usual(problem: Problem) -> str:
+    """A sparse penalty makes a QP all but linear, where OSQP's splitting converges slowly."""
+    if problem.cone == "quadratic" and not isinstance(problem.penalty, SparsePenalty):
+        return "osqp"
+    return "scip" if problem.cone == "integer" else "clarabel"
 
 
 def require_scip() -> None:

@@ -16,6 +16,7 @@ from dualgap.solvers.core.run import Method, Report, Run
 from dualgap.solvers.via_cvxpy import backends
 from dualgap.solvers.via_cvxpy.polish import polish
 from dualgap.solvers.via_cvxpy.screening import screened_size, solve_screened
+from dualgap.solvers.via_cvxpy.zeros import sparsified
 
 _MOST_ENTRIES = 5e7  # of X, in a program; CVXPY needs over 100 bytes for each
 _MOST_SCREENED_KERNEL = 30_000
@@ -56,7 +57,9 @@ class CvxpyRoute:
             point = point._replace(intercept=point.intercept - centre @ point.coef)
         elif problem.space.explicit:  # the dual's b is for the centred rows, so it is found again
             point = point._replace(intercept=None)
-        verdict = run.offer(_with_exact_zeros(problem, point, run.tol))
+        verdict = run.offer(
+            _with_exact_zeros(problem, sparsified(problem, point, run.tol), run.tol)
+        )
         if self.polish and not run.spent and polish(run):
             report = report._replace(trouble=run.report.trouble)
         return report._replace(unpolished_gap=verdict.certificate.gap)
