@@ -1,228 +1,234 @@
-"""A second-order method for linear SVMs: an augmented Lagrangian with semismooth Newton steps.
+"""The augmented Lagrangian method for a linear model whose dual is a box QP. See `newton`.
 
-Each round takes a proximal step of length σ on the dual (Rockafellar, 1976), which in the primal
-minimises a hinge whose corner is rounded over a band of width C/σ. As σ grows the band narrows,
-rounds converge superlinearly, and rows far from the band drop out of the work.
+Each round takes a proximal step of length σ on the dual, which in the primal minimises the loss
+with its corners rounded over a band of width C/σ. As σ grows the band narrows, and rounds converge
+superlinearly. Leaving out the rows far from the band, and the rules for σ, are our own.
 """
 
 import math
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from dualgap.problems.certificate.judge import Point, Prices
-from dualgap.problems.data.rows_jit import pack
-from dualgap.problems.formulations.hinge import HingeProblem
+from dualgap.problems.points import Point
+from dualgap.problems.problem import Problem
 from dualgap.problems.support.arrays import Array
-from dualgap.solvers.core import costs
 from dualgap.solvers.core.run import Run
 from dualgap.solvers.core.sampling import leverage
-from dualgap.solvers.semismooth.alm_jit import (
-    Near,
-    advance,
-    choose_near,
-    line_search,
-    measure,
-    minimise,
-    strayed,
-    synchronise,
+from dualgap.solvers.semismooth import band_jit, newton
+from dualgap.solvers.semismooth.newton import Band
+from dualgap.solvers.semismooth.pieces import Hint, distance_to_corner, typical_multiplier
+from dualgap.solvers.semismooth.systems import (
+    SLICE,
+    CholeskySystem,
+    ConstrainedSystem,
+    LinearSystem,
 )
-from dualgap.solvers.semismooth.working_set import Hint
 
-_SLICE = 2e8  # nanoseconds of compiled work between looks at the clock and at Ctrl-C
+_MOST_STALLED_ROUNDS = 14
+_FIRST_CONDITION = 2000  # a cold start's σ‖x‖², beyond which the first round takes many steps
+_NARROWEST_START, _WIDEST_START = 1e-2, 2.0  # a warm start's band, in margins
 
 
-class _Iteration:
-    def __init__(self, problem: HingeProblem, run: Run) -> None:
-        self.problem, self.run, self.data = problem, run, (data := problem.data)
-        n, width = data.n, data.d + 1
-        self.X = pack(data.rows.in_memory())
-        # Row i's proximal step is σ·paceᵢ. A long row moves fast, so it gets a wider band.
-        self.pace = (problem.cost > 0).astype(np.float64) if problem.hard else data.weights
-        if problem.screenable and (lengths := leverage(data, 1 / problem.cost.sum())) is not None:
-            self.pace = self.pace * np.sqrt(np.minimum(2 * np.median(lengths) / lengths, 1))
-        self.theta, self.pull = np.zeros(width), np.zeros(width)  # pull = Zᵀα
-        self.alpha, self.centre, self.margins, self.moved = np.zeros((4, n))
-        self.sigma, self.slack = 1.0, math.inf
-        self.free = np.zeros(n, dtype=bool)
-        through_blas = data.d >= 20 and 6 * data.rows.entries > n * data.d
-        buffer = np.empty((128 * through_blas, width))
-        gram, factor = np.zeros((2, width, width))
-        entering, leaving = np.empty((2, n + 1), np.int64)
-        self.hessian = gram, self.free, factor, buffer, entering, leaving
-        self.rows, self.floor = (data.y, self.pace, self.alpha), float(self.pace.mean()) / 1e3
-        self.upper = problem.upper
-        self.prices: Prices | None = None
-        self._pass_cost, self._solve_cost = costs.one_pass(data.rows), costs.cholesky(width)
+class Estimate(NamedTuple):
+    primal: float
+    dual: float  # if the round was solved exactly
+    penalty: float
 
-    def measure(self) -> tuple[float, float, float]:
-        """Update the margins. Returns the primal, the dual if w = Σ αyx, and ½‖w‖²."""
-        loss, credit, least = measure(
-            self.X, self.data.y, self.problem.cost, self.alpha, self.theta, self.margins, self.moved
-        )
-        penalty = float(self.theta[:-1] @ self.theta[:-1]) / 2
-        primal = penalty + loss if loss < math.inf else math.inf
-        # The certificate may rescale the model, but under constraints only to make it feasible.
-        if least > 0 and (not self.problem.constraints or (self.problem.hard and least < 1)):
-            primal = min(primal, penalty / least**2)
-        return primal, penalty + credit, penalty
 
-    def place(self, theta: Array) -> None:
-        constraints = self.problem.constraints
-        self.theta = constraints.nearest(theta) if constraints else theta
+class _Rounds:
+    def __init__(self, problem: Problem, run: Run, kind: type[LinearSystem] | None) -> None:
+        assert problem.box_qp is not None
+        self.problem, self.run, self.data, self.qp = problem, run, problem.data, problem.box_qp
+        kind = kind or (ConstrainedSystem if problem.constraints else CholeskySystem)
+        self.system = kind(problem, run, _row_weights(problem))
+        self.state, qp = self.system.state, self.qp
+        self.box = band_jit.Box(qp.low, qp.high, float(qp.epsilon), *np.zeros((3, self.data.n)))
+        self.sigma = 1.0
+        self.radius = math.inf  # how far a residual may be expected to move in a round
+
+    def measure(self) -> Estimate:
+        """Update the residuals."""
+        problem, state, theta = self.problem, self.state, self.state.theta
+        loss, bound, worst = band_jit.measure(state.X, theta, state.beta, self.qp.p, self.box)
+        penalty = float(theta @ (state.ridge * theta)) / 2
+        common = penalty + state.total * float(theta[-1])
+        primal = common + loss if loss < math.inf else math.inf
+        # The repair may rescale a classifier, but under constraints only to make it feasible.
+        rescalable = problem.loss.targets == "two classes" and self.data.offset is None
+        if worst < 1 and ((rescalable and not problem.constraints) or (problem.hard and worst > 0)):
+            primal = min(primal, penalty / (1 - worst) ** 2)
+        return Estimate(primal, common + bound, penalty)
+
+    def place(self, start: Point | None) -> None:
+        theta, constraints = self.state.theta, self.problem.constraints
+        if start is not None and start.coef is not None:
+            theta[:] = self.data.theta_of(start)
+        elif self.problem.loss.targets == "numbers" and self.data.fit_intercept:
+            theta[-1] = np.median(self.qp.p[self.problem.cost > 0])
+        if constraints:
+            theta[:] = constraints.nearest(theta)
         self.measure()
 
     def begin(self, start: Point | None, hint: Hint | None) -> None:
         """Choose a centre, and a σ whose band holds enough rows to absorb the start's error."""
-        problem, data = self.problem, self.data
+        problem, data, qp, box = self.problem, self.data, self.qp, self.box
+        self.place(start)
         if start is None or start.coef is None:
-            size = float(data.columns.size @ data.columns.size) * self.pace.mean() + 1e-100
-            self.sigma = min(problem.C / 2, 2000 / size)
-            self.place(self.theta)
+            size = float(data.columns.size**2 @ _inverse(self.state.ridge[:-1]))
+            size = size * self.system.mean_weight + 1e-100
+            self.sigma = min(problem.C / (2 * self._unit()), _FIRST_CONDITION / size)
+            if problem.balance:  # every row starts free, and scores are about Σβ‖x‖²
+                box.centre[:] = qp.high * (problem.balance / qp.high.sum())
+                self.sigma = 10 * problem.C * self.system.mean_weight / (problem.balance * size)
             return
-        self.place(data.theta_of(start))
-        if start.alpha is None:
+        if start.beta is None:
             hint = hint or Hint(min(problem.C, 1.0), data.n)
-            level = hint.level
+            level, rank = hint.level, int(2.5 * hint.rank)
             if level > problem.C / 2:
-                self.centre = problem.cost / 2
-            rank = int(2.5 * hint.rank)
+                box.centre[:] = (qp.low + qp.high) / 2
         else:
-            self.centre = np.clip(start.alpha, 0, problem.cost)
-            level, rank = problem.typical_multiplier(self.centre), 3 * data.d + 10
-        rank = min(rank, data.n // 2)
-        band = 2 * float(np.partition(np.abs(self.margins - 1), rank)[rank])
-        self.sigma = level / min(max(band, 1e-2), 2.0)
+            np.clip(start.beta, qp.low, qp.high, out=box.centre)
+            level, rank = typical_multiplier(problem, box.centre), 3 * data.d + 10
+        rank, unit = min(rank, data.n // 2), self._unit()
+        width = 2 * float(np.partition(distance_to_corner(qp, box.residuals), rank)[rank])
+        self.sigma = level / min(max(width, _NARROWEST_START * unit), _WIDEST_START * unit)
 
-    def _choose(self) -> Near:
-        return choose_near(
-            self.pace, self.upper, self.centre, self.alpha, self.free,
-            self.margins, self.moved, self.sigma, self.slack,
-        )  # fmt: skip
-
-    def round(self, enough: float) -> tuple[int, tuple[float, float, float]]:
-        """Minimise at this σ on the rows near the band, checking now and then on the rest."""
-        data, run = self.data, self.run
-        origin = self.margins.copy()
-        active, *_ = near = self._choose()
-        taken, row_cost = 0, costs.gram_row(data.rows)
-        height = int(_SLICE / row_cost)
-        if len(active) > height and not self.free.any():  # build a large Gram matrix in slices
-            for start in range(0, len(active), height):
-                if run.spent:
-                    return 0, self.measure()
-                part: Any = tuple(vector[start : start + height] for vector in near)
-                synchronise(self.X, self.rows, part, self.pull, self.hessian, np.False_)
-        while True:
-            step_cost = self._pass_cost * len(active) / data.n + self._solve_cost
-            most = 100 if len(active) == data.n else 5 * (2 + self._pass_cost / step_cost)
-            in_a_slice = _SLICE / (step_cost + row_cost * len(active) / 4) + 1
-            most = int(min(most, in_a_slice, run.iterations_left))
-            before = self.theta.copy(), self.margins.copy()
-            take = self._minimise_within_constraints if self.problem.constraints else self._minimise
-            steps, done = take(near, enough, most)
-            taken += steps
-            run.advance(steps)
-            values = self.measure()
-            if run.spent or taken > 200 + 10 * data.d:
-                break
-            if len(active) < data.n and self._strayed(active):
-                self._retreat(*before)
-                self.moved[active] = np.inf  # these stay, and so do all that moved enough
-                active, *_ = near = self._choose()
-            elif done:
-                break
-        np.abs(self.margins - origin, out=self.moved)
-        self.slack = 2 * math.sqrt(self.moved @ self.moved / data.n)
-        return taken, values
-
-    def _minimise(self, near: Near, enough: float, most: int) -> tuple[int, bool]:
-        return minimise(
-            self.X, self.rows, near, self.theta, self.pull, self.hessian,
-            self.sigma, self.data.fit_intercept, self.floor, enough, most,
-        )  # fmt: skip
-
-    def _minimise_within_constraints(
-        self, near: Near, enough: float, most: int
-    ) -> tuple[int, bool]:
-        """The same steps, each to the least of its quadratic model over the feasible set."""
-        assert self.problem.constraints is not None
-        calm, penalty = 0, np.append(np.ones(self.data.d), 0.0)
-        for steps in range(most + 1):
-            changed, free = synchronise(self.X, self.rows, near, self.pull, self.hessian, np.False_)
-            calm = calm + 1 if steps and not changed else 0
-            if calm >= (1 if enough else 3) or steps == most:
-                return steps, steps < most
-            lower = self.sigma * np.tril(self.hessian[0])
-            H = lower + np.tril(lower, -1).T + np.diag(penalty)
-            H[-1, -1] += self.sigma * self.floor * (not free)
-            gradient = penalty * self.theta - self.pull
-            step, self.prices = self.problem.constraints.step(H, gradient, self.theta)
-            slope = float(gradient @ step)
-            if steps and 0 < -slope < enough:
-                return steps, True
-            advance(self.X, self.data.y, near, self.theta, step, slope, 1.0)
-        return most, False
-
-    def point(self) -> Point:
-        return Point(*self.data.from_local(self.theta.copy()), self.alpha.copy(), self.prices)
-
-    def _strayed(self, active: Array) -> bool:
-        """Whether a row that was left out has come into the band, or crossed it."""
-        return strayed(
-            self.pace, self.upper, self.centre, self.alpha, self.margins, self.sigma, active
+    def _unit(self) -> float:
+        """The size of a residual: a classifier's margin, or else their mean."""
+        if self.problem.loss.targets == "two classes":
+            return 1.0
+        return (
+            float(np.abs(self.box.residuals) @ self.problem.cost / self.problem.cost.sum()) or 1.0
         )
 
-    def _retreat(self, theta: Array, margins: Array) -> None:
+    def _band(self) -> Band:
+        state = self.state
+        return band_jit.choose(
+            state.weights, state.beta, state.free, self.box, self.sigma, self.radius
+        )
+
+    def round(self, enough: float) -> tuple[int, Estimate]:
+        """Minimise at this σ on the rows near the band, checking now and then on the rest."""
+        data, run, system, state, box = self.data, self.run, self.system, self.state, self.box
+        first, band, taken = box.residuals.copy(), self._band(), 0
+        while True:
+            whole, step_cost = len(band.rows) == data.n, system.step_cost(band)
+            most = 100 if whole else 5 * (2 + system.pass_cost / step_cost)
+            most = int(min(most, SLICE / step_cost + 1, run.iterations_left))
+            theta, residuals = state.theta.copy(), None if whole else box.residuals.copy()
+            steps, done = system.minimise(band, enough, most)
+            taken += steps
+            run.advance(steps)
+            estimate = self.measure()
+            if run.spent or taken > 200 + 10 * data.d:
+                break
+            if residuals is not None and band_jit.count_stale(
+                state.weights, state.beta, box, self.sigma, band.rows
+            ):
+                self._retreat(theta, residuals)
+                box.moved[band.rows] = np.inf  # these stay, and so do all that moved enough
+                band = self._band()
+            elif done:
+                break
+        np.abs(np.subtract(box.residuals, first, out=first), out=box.moved)
+        self.radius = 2 * math.sqrt(box.moved @ box.moved / data.n)
+        return taken, estimate
+
+    def _retreat(self, theta: Array, residuals: Array) -> None:
         """Go back to the best point for all rows on the way from `theta`."""
-        cost, rate = self.upper, self.sigma * self.pace
-        step, change = self.theta - theta, self.margins - margins
-        u = self.centre + rate * (1 - margins)
-        alpha = np.minimum(np.maximum(u, 0), cost)
-        slope, length = float(theta[:-1] @ step[:-1] - alpha @ change), 0.0
+        state, box = self.state, self.box
+        step, change = state.theta - theta, residuals - box.residuals
+        rate = self.sigma * state.weights
+        u = box.centre + rate * residuals
+        beta = newton.multipliers(u, rate * box.epsilon if box.epsilon else None, box.low, box.high)
+        slope = float(theta @ (state.ridge * step) + state.total * step[-1] - beta @ change)
+        length = 0.0
         if slope < 0:
-            length = line_search(u, rate, cost, alpha, change, slope, float(step[:-1] @ step[:-1]))
-        self.theta, self.margins = theta + length * step, margins + length * change
+            rows = state.flipped  # unread
+            line = Band(rows, u, rate, box.low, box.high, beta, change, box.epsilon, self.sigma)
+            length = newton.line_search(self.system, line, slope, step @ (state.ridge * step))
+        state.theta[:] = theta + length * step
+        np.subtract(residuals, length * change, out=box.residuals)
+
+    def recompute_image(self) -> None:
+        """Zᵀβ afresh, rid of the rounding of its updates."""
+        self.state.image[:] = self.data.transposed_times(self.state.beta)
+
+    def point(self) -> Point:
+        coef, intercept = self.data.from_local(self.state.theta.copy())
+        return Point(coef, intercept, self.state.beta.copy(), self.system.prices)
+
+
+def _inverse(ridge: Array) -> Array:
+    return np.asarray(1 / np.where(ridge > 0, ridge, np.inf))
+
+
+def _row_weights(problem: Problem) -> Array:
+    """Each row's proximal step over σ. A long row's score moves fast, so it gets a wider band."""
+    assert problem.box_qp is not None
+    if (q := problem.box_qp.q) is not None:
+        return _inverse(q)
+    weights = problem.cost if problem.hard else problem.data.weights
+    lengths = leverage(problem.data, 1 / problem.cost.sum() if not problem.hard else 0.0)
+    if lengths is None:
+        return weights
+    return np.asarray(weights * np.sqrt(np.minimum(2 * np.median(lengths) / lengths, 1)))
 
 
 def lagrangian(
-    problem: HingeProblem, run: Run, start: Point | None, tol: float, hint: Hint | None = None
+    problem: Problem,
+    run: Run,
+    start: Point | None,
+    tol: float,
+    hint: Hint | None = None,
+    system: type[LinearSystem] | None = None,
 ) -> tuple[Point, bool]:
-    """A point, and whether its own estimate of the gap reached `tol`."""
-    data, state = problem.data, _Iteration(problem, run)
-    state.begin(start, hint)
+    """For a piecewise linear loss: a point, and whether its estimated gap reached `tol`."""
+    rounds = _Rounds(problem, run, system)
+    rounds.begin(start, hint)
     gap, best, stalled, scale, exact = 1.0, math.inf, 0, 0.0, False
     while True:
         was_exact, exact = exact, gap < 30 * tol and tol < 1e-4
-        if exact and (stalled or not was_exact):  # w = Σ αyx must now hold to rounding
-            state.pull = data.pull(state.alpha)
+        if exact and (stalled or not was_exact):  # w = Σ βx must now hold to rounding
+            rounds.recompute_image()
         enough = 0.0 if exact else max(0.002 * min(gap, 0.1) * scale, 1e-300)
-        steps, (primal, dual, penalty) = state.round(enough)
-        gap = abs(1 - dual / primal) if primal > 0 else 1.0
+        steps, (primal, dual, penalty) = rounds.round(enough)
+        gap = 1.0
+        if primal < math.inf and (scale := problem.gap_scale(primal, False)):
+            gap = abs(primal - dual) / scale
+        else:
+            scale = abs(dual)
         run.advance(0, gap)
-        converged = gap <= tol / 2 and (exact or tol >= 1e-4)
-        warming_up = gap > 0.5 and state.sigma < problem.C < math.inf  # α has yet to reach C
+        converged = (gap <= tol / 2 and (exact or tol >= 1e-4)) or primal == dual == 0
+        warming_up = gap > 0.5 and rounds.sigma < problem.C < math.inf  # β has yet to reach C
         stalled = 0 if gap < 0.7 * best else stalled + (not warming_up)
         if converged or gap < (10 if exact else 1) * best or best > 0.5:
             best = min(best, gap)
-            point = state.point()
-        if converged or run.spent or stalled > 14 or not math.isfinite(penalty):
+            point = rounds.point()
+        if converged or run.spent or stalled > _MOST_STALLED_ROUNDS or not math.isfinite(penalty):
             return point, converged
-        scale = primal if primal < math.inf else abs(dual)
-        state.centre = state.alpha.copy()
+        rounds.box.centre[:] = rounds.state.beta
         if gap > tol / 2:
-            state.sigma *= 15 if steps <= 3 else 6 if steps <= 6 else 2.5
+            rounds.sigma *= _growth(steps)
 
 
-def squared_hinge(problem: HingeProblem, run: Run, start: Point | None) -> None:
-    """One round at σ = 2C, with no upper bound and the centre at zero, is the squared hinge."""
-    run.enter("newton")
-    data, state = problem.data, _Iteration(problem, run)
-    state.place(state.theta if start is None or start.coef is None else data.theta_of(start))
-    state.sigma = 2 * problem.C
+def _growth(steps: int) -> float:
+    """The factor on σ. The fewer steps a round took, the bolder the next can be."""
+    if steps <= 3:
+        return 15.0
+    return 6.0 if steps <= 6 else 2.5
+
+
+def without_proximal_term(
+    problem: Problem, run: Run, start: Point | None, system: type[LinearSystem] | None = None
+) -> None:
+    """With q > 0 the dual is strongly concave, and one round at the rates 1/q solves it."""
+    rounds = _Rounds(problem, run, system)
+    rounds.place(start)
     for _ in range(3):
-        state.round(0.0)
-        run.offer(state.point())
+        rounds.round(0.0)
+        run.offer(rounds.point())
         if run.finished:
             return
-        state.pull = data.pull(state.alpha)
+        rounds.recompute_image()

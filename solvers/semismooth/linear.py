@@ -1,0 +1,97 @@
+"""The route for a linear model with many rows: sample, screen, and solve what is left."""
+
+import math
+
+import numpy as np
+
+from dualgap.problems.points import Point
+from dualgap.problems.problem import Problem
+from dualgap.problems.repair.feasibility import refuse_if_infeasible
+from dualgap.problems.spaces.linear import LinearSpace
+from dualgap.problems.support.arrays import FREE_COPY_BYTES
+from dualgap.solvers.core.run import Run
+from dualgap.solvers.core.sampling import draw, leverage, stratified
+from dualgap.solvers.semismooth.alm import lagrangian, without_proximal_term
+from dualgap.solvers.semismooth.pieces import Hint, typical_multiplier
+from dualgap.solvers.semismooth.systems import LinearSystem
+from dualgap.solvers.semismooth.working_set import screened
+
+_SAMPLE_TOL = 0.05
+_LOOSEST_TOL = 5e-5  # at which the last rounds are still exact, so that β gives a bound
+# A constrained hard margin must be met almost exactly, as rescaling could break a constraint.
+_CONSTRAINED_HARD_TOL = 2e-8
+
+
+def solve(
+    problem: Problem, run: Run, start: Point | None, system: type[LinearSystem] | None = None
+) -> None:
+    """Offer the run an optimum of any box QP under a ridge."""
+    if not problem.piecewise_linear:
+        without_proximal_term(problem, run, start, system)
+        return
+    first = run.tol
+    if problem.hard and problem.constraints:
+        first = min(first, _CONSTRAINED_HARD_TOL)
+    for tol in (first, first / 100):
+        point, _ = estimate(problem, run, start, min(tol, _LOOSEST_TOL), system)
+        run.offer(problem.with_best_intercept(point))
+        if run.finished:
+            return
+        run.check_feasibility()
+        start = point
+
+
+def estimate(
+    problem: Problem,
+    run: Run,
+    start: Point | None,
+    tol: float,
+    system: type[LinearSystem] | None = None,
+) -> tuple[Point, bool]:
+    """A point within `tol` by the solver's own reckoning, and whether it got there."""
+    data, hint = problem.data, None
+    sample_size = min(data.n / 10, data.rows.most_gathered)
+    in_place = data.rows.resident() is not None
+    if start is not None and start.coef is None:
+        start = None
+    if start is None and data.n >= max(150 * data.d, 4000):
+        start, hint = _from_a_sample(problem, run, sample_size, system)
+
+    def inner(small: Problem, point: Point | None) -> tuple[Point, bool]:
+        return lagrangian(small, run, point, tol, hint, system)
+
+    # A sample of m rows misplaces about n√(d/m) of them.
+    size = int(2.2 * data.n * math.sqrt(data.d / sample_size))
+    if start is None or 2 * size > data.n:
+        return inner(problem, start)
+    if in_place and (8 * size > data.n or _too_much_to_copy(problem, size)):
+        return inner(problem, start)
+    return screened(problem, run, start, size, inner, tol)
+
+
+def _too_much_to_copy(problem: Problem, size: int) -> bool:
+    data = problem.data
+    allowed = max(FREE_COPY_BYTES, data.rows.entries * data.X.dtype.itemsize / 8)
+    return bool(8 * data.rows.entries * size / data.n > allowed)
+
+
+def _from_a_sample(
+    problem: Problem, run: Run, size: float, system: type[LinearSystem] | None
+) -> tuple[Point, Hint]:
+    data = problem.data
+    lengths = leverage(data, 0.0 if problem.hard else 1 / problem.cost.sum())
+    if problem.loss.targets == "two classes":
+        index, weights = stratified(data, size, lengths)
+    else:
+        index, weights = draw(data.weights if lengths is None else data.weights * lengths, size)
+        weights *= data.weights[index]
+        weights *= data.weights.sum() / weights.sum()
+    offset = None if data.offset is None else data.offset[index]
+    rows = data.stand_in(data.rows.take_compactly(index), data.y[index], weights, offset)
+    sample = problem.on(LinearSpace(rows))
+    (coef, intercept, beta, *_), solved = estimate(sample, run, None, _SAMPLE_TOL, system)
+    assert coef is not None and intercept is not None and beta is not None
+    if not solved and problem.hard:  # rows that overlap in a sample overlap in the whole
+        refuse_if_infeasible(problem, np.bincount(index, np.abs(beta), data.n))
+    hint = Hint(typical_multiplier(sample, beta), data.n * math.sqrt(data.d / size) / 3)
+    return Point(coef, intercept - float(data.columns.origin @ coef)), hint
