@@ -5,6 +5,7 @@ from dualgap.problems.problem import Problem
 from dualgap.solvers.core.ordering import in_turn
 from dualgap.solvers.core.run import Method, Run
 from dualgap.solvers.dual_cd import methods as dual_cd
+from dualgap.solvers.many_classes import methods as many_classes
 from dualgap.solvers.reductions import methods as reductions
 from dualgap.solvers.reductions import row_space
 from dualgap.solvers.semismooth import methods as semismooth
@@ -13,6 +14,7 @@ from dualgap.solvers.smooth import methods as smooth
 
 METHODS: tuple[Method, ...] = (
     *smooth.METHODS,
+    *many_classes.METHODS,
     *semismooth.METHODS,
     *dual_cd.METHODS,
     *smo.METHODS,

@@ -25,22 +25,22 @@ def loss_terms(scores: Array, b: float, y: Array, cost: Array) -> tuple[float, f
 
 
 @compiled
-def loss_and_pull(
+def terms_by_row(
     X: Array, w: Array, b: float, y: Array, cost: Array
 ) -> tuple[float, float, Array, Array]:
     """`loss_terms` of Xw, and Σ αyx, a few rows at a time while they are in the nearest cache."""
-    beta, pull = np.empty(len(y)), np.zeros(len(w))
+    beta, image = np.empty(len(y)), np.zeros(len(w))
     total = balance = 0.0
     for start in range(0, len(y), 32):
         cut = slice(start, start + 32)
         part = beta[cut]
         for i in range(len(part)):
             part[i] = row_dot(X, start + i, w)
-        loss, tilt = loss_terms(part, b, y[cut], cost[cut])
-        total, balance = total + loss, balance + tilt
+        loss, part_balance = loss_terms(part, b, y[cut], cost[cut])
+        total, balance = total + loss, balance + part_balance
         for i in range(len(part)):
-            row_add(X, start + i, part[i], pull)
-    return total, balance, beta, pull
+            row_add(X, start + i, part[i], image)
+    return total, balance, beta, image
 
 
 @compiled

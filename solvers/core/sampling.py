@@ -21,7 +21,7 @@ def draw(importance: Array, size: float) -> tuple[Array, Array]:
     return index, np.maximum(certain / importance[index], 1)
 
 
-def leverage(data: Dataset, ridge: float, h: Array | None = None) -> Array | None:
+def leverage(data: Dataset, ridge: float | Array, h: Array | None = None) -> Array | None:
     """Each row's squared length against the diagonal of a Hessian, or of the mean of xxᵀ.
 
     Rare values make a row long, and a plain sample would miss them. None if there are none.

@@ -1,4 +1,4 @@
-"""The compiled loops of `compact`. Z is float32, with one contiguous line for each column."""
+"""The compiled loops of `float32_cg`. Z is float32, with one contiguous line for each column."""
 
 import numpy as np
 
@@ -125,16 +125,16 @@ def _factorise(
 
 @compiled
 def minimise(
-    Z: Array, cost: Array, ridge: Array, spread: Array, theta: Array, alpha: Array,
-    tol: float, enough: float, most_steps: int,
+    Z: Array, cost: Array, ridge: Array, spread: Array, theta: Array, margins: Array,
+    alpha: Array, tol: float, enough: float, most_steps: int,
 ) -> tuple[int, bool]:  # fmt: skip
-    """Minimise ½ Σ ridge θ² + Σ c log(1 + exp(−z·θ)), by conjugate gradients on Newton steps.
+    """Minimise ½ Σ ridge θ² + Σ c log(1 + exp(−m − z·θ)), by conjugate gradients on Newton steps.
 
-    Returns the steps taken, and whether the gap seems under `tol`. It also stops when the
-    relative decrement is under `enough`, or float32 can do no more.
+    `margins` holds m at first. Returns the steps taken, and whether the gap seems under `tol`.
+    It also stops when the relative decrement is under `enough`, or float32 can do no more.
     """
     width, n = len(Z), len(cost)
-    margins, change, h = np.zeros(n, np.float32), np.empty(n, np.float32), np.empty(n, np.float32)
+    change, h = np.empty(n, np.float32), np.empty(n, np.float32)
     lengths = np.empty(n, np.float32)
     factor, descent, newton = np.empty((width, width)), np.empty(width), np.zeros(width)
     step, decrement, stale, age, slow = np.zeros(width), np.inf, True, 0, 0
@@ -154,7 +154,8 @@ def minimise(
         for i in range(n):
             mass += alpha[i]
         objective += np.float64(mass)  # α never exceeds its row's loss
-        if residual + descent[-1] ** 2 / mass <= tol * objective:
+        # With tiny columns even w = 0 is within `tol`, but it ranks nothing.
+        if residual + descent[-1] ** 2 / mass <= tol * objective and (steps or theta[:-1].any()):
             return steps, True
 
         before = decrement

@@ -1,0 +1,1 @@
+"""Multinomial regression, as a plug-in of the smooth Newton driver."""
