@@ -4,6 +4,7 @@ y holds each row's position among the classes, and f, u and β have a column for
 point is a set of flows: row i sends −βᵢₖ = cᵢpᵢₖ from its own class to each other class k.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,12 @@ from scipy.special import entr
 
 from dualgap.problems.losses.base import Loss, Sum
 from dualgap.problems.programs.terms import Term
-from dualgap.problems.support.arrays import Array
+from dualgap.problems.support import buffers
+from dualgap.problems.support.arrays import COMPILED_ROWS, Array
 from dualgap.problems.support.rounding import gamma
+from dualgap.problems.support.threads import parallel_map
+
+_TASK_ENTRIES = 1 << 17  # enough work to be worth handing to a thread
 
 
 def own_class(y: Array) -> tuple[Array, Array]:
@@ -31,6 +36,46 @@ def from_flows(flows: Array, y: Array) -> Array:
     beta[own_class(y)] = 0
     beta[own_class(y)] = -beta.sum(axis=1)
     return beta
+
+
+def limited_flows(y: Array, beta: Array, factor: Array, room: Array) -> Array:
+    """β with no negative flow, and each row's flows times its `factor` but within its `room`."""
+    if len(y) >= COMPILED_ROWS:
+        from dualgap.problems.losses import softmax_jit
+
+        return _by_rows(softmax_jit.limited_flows, beta.shape, y, factor, room, beta)
+    flows = np.maximum(-factor[:, None] * beta, 0)
+    flows[own_class(y)] = 0
+    sent = flows.sum(axis=1)
+    over = sent > room
+    flows[over] *= (room[over] / sent[over])[:, None]
+    return from_flows(flows, y)
+
+
+def _outflows(y: Array, beta: Array) -> Array:
+    """The sum of each row's flows. It is NaN if one of them is negative."""
+    if len(y) >= COMPILED_ROWS:
+        from dualgap.problems.losses import softmax_jit
+
+        return _by_rows(softmax_jit.outflows, y.shape, y, beta)
+    flows = np.where(beta > 0, np.nan, -beta)
+    flows[own_class(y)] = 0
+    return np.asarray(flows.sum(axis=1))
+
+
+def _by_rows(
+    kernel: Callable[..., None], shape: tuple[int, ...], y: Array, *arrays: Array
+) -> Array:
+    """What `kernel(y, *arrays, out)` writes, with the rows shared among the threads."""
+    out, height = buffers.empty(shape), _TASK_ENTRIES // arrays[-1].shape[1] + 1
+
+    def task(start: int) -> None:
+        cut = slice(start, start + height)
+        parts = (np.ascontiguousarray(array[cut], np.float64) for array in arrays)
+        kernel(y[cut], *parts, out[cut])
+
+    parallel_map(task, range(0, len(y), height))
+    return out
 
 
 class Softmax(Loss):
@@ -60,6 +105,10 @@ class Softmax(Loss):
         return Term(cost @ cp.sum(cp.entr(P), axis=1), constraints)
 
     def value(self, y: Array, f: Array) -> Array:
+        if len(y) >= COMPILED_ROWS:
+            from dualgap.problems.losses import softmax_jit
+
+            return _by_rows(softmax_jit.losses, y.shape, y, f)
         best = own_class(f.argmax(axis=1))
         odds = np.exp(f - f[best][:, None])
         odds[best] = 0  # so that a tiny loss keeps its digits
@@ -76,6 +125,10 @@ class Softmax(Loss):
         return np.asarray((1 - wrong) * np.log1p(-wrong) - entr(others).sum(axis=1))
 
     def dual_values(self, y: Array, cost: Array, beta: Array) -> Array:
+        if len(y) >= COMPILED_ROWS:
+            from dualgap.problems.losses import softmax_jit
+
+            return _by_rows(softmax_jit.entropies, y.shape, y, cost, beta)
         return -cost * self.conjugate(y, beta / np.where(cost > 0, -cost, -1.0)[:, None])
 
     def dual_total(self, y: Array, cost: Array, beta: Array) -> Sum:
@@ -90,19 +143,14 @@ class Softmax(Loss):
         return np.asarray(2 * np.minimum(self.value(y, f) * np.exp(2 * error), 1))
 
     def clip(self, y: Array, cost: Array, beta: Array) -> Array:
-        flows = np.maximum(-beta, 0)
-        flows[own_class(y)] = 0
         room = cost * (1 - gamma(4 * beta.shape[1]))  # so that `contains` is beyond doubt
-        flows *= np.minimum(room / (flows.sum(axis=1) + 1e-300), 1)[:, None]
-        return from_flows(flows, y)
+        return limited_flows(y, beta, np.ones(len(y)), room)
 
     def contains(self, y: Array, cost: Array, beta: Array) -> bool:
         """The own class's entry must be the sum of the flows, to within that sum's rounding."""
-        others, error = beta.copy(), gamma(beta.shape[1])
-        others[own_class(y)] = 0
-        sent = -others.sum(axis=1)
+        sent, error = _outflows(y, beta), gamma(beta.shape[1])
         agrees = np.abs(beta[own_class(y)] - sent) <= 2 * error * sent
-        return bool(others.max() <= 0 and (agrees & (sent * (1 + error) <= cost)).all())
+        return bool((agrees & (sent * (1 + error) <= cost)).all())
 
     def best_intercepts(self, y: Array, cost: Array, scores: Array) -> tuple[Array, Array]:
         from scipy.optimize import minimize

@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.sparse as sp
 
-from dualgap.problems.losses.softmax import from_flows
+from dualgap.problems.losses.softmax import limited_flows
 from dualgap.problems.problem import Problem
 from dualgap.problems.support.arrays import ROUNDOFF, Array
 
@@ -40,18 +40,21 @@ def _circulation(beta: Array, y: Array) -> Array:
     """Scale each class's flows down until as much enters it as leaves."""
     n, classes = beta.shape
     between = -(sp.csr_array((np.ones(n), (y, np.arange(n))), (classes, n)) @ beta)
-    return from_flows(beta * -_stationary(between)[y, None], y)
+    return limited_flows(y, beta, _stationary(between)[y], np.full(n, np.inf))
 
 
 def _stationary(rates: Array) -> Array:
     """The stationary vector of a Markov chain, by an elimination that never subtracts.
 
-    Grassmann, Taksar and Heyman (1985). The diagonal of `rates` is ignored.
+    Grassmann, Taksar and Heyman (1985), in Crout's order, so that each step is two products of a
+    matrix and a vector. The diagonal of `rates` is ignored.
     """
     rates = rates + 1e-100
     for k in range(len(rates) - 1, 0, -1):
+        done = slice(k + 1, None)
+        rates[k, :k] += rates[k, done] @ rates[done, :k]
+        rates[:k, k] += rates[:k, done] @ rates[done, k]
         rates[:k, k] /= rates[k, :k].sum()
-        rates[:k, :k] += np.outer(rates[:k, k], rates[k, :k])
     shares = np.ones(len(rates))
     for k in range(1, len(rates)):
         shares[k] = shares[:k] @ rates[:k, k]
