@@ -12,15 +12,15 @@ from dualgap.solvers.semismooth import methods as semismooth
 from dualgap.solvers.smo import methods as smo
 from dualgap.solvers.smooth import methods as smooth
 
-METHODS: tuple[Method, ...] = (
+_DIRECT: tuple[Method, ...] = (
     *smooth.METHODS,
     *many_classes.METHODS,
     *semismooth.METHODS,
     *dual_cd.METHODS,
     *smo.METHODS,
-    *reductions.METHODS,
     *row_space.methods((*smooth.METHODS, *semismooth.METHODS)),
 )
+METHODS = (*_DIRECT, *reductions.methods(_DIRECT))
 BY_NAME = {method.name: method for method in METHODS}
 
 

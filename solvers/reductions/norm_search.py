@@ -1,59 +1,61 @@
-"""Native solvers that reduce a problem to linear algebra, or to one that has a solver."""
+"""The unsquared norm. ‖w‖ + C·loss has the minimiser of ½‖w‖² + rC·loss when r = ‖w‖, as their
+gradients are then proportional. So search for that r.
+"""
 
 import math
+from collections.abc import Sequence
 
-import numpy as np
-
+from dualgap.problems.penalties.norm import Norm
+from dualgap.problems.penalties.ridge import L2
 from dualgap.problems.points import Point
-from dualgap.problems.formulations.hinge import HingeProblem
-from dualgap.problems.formulations.regression import LeastSquares
-from dualgap.problems.formulations.unsquared import UnsquaredSVM
+from dualgap.problems.problem import Problem
+from dualgap.solvers.core.ordering import in_turn, plan
 from dualgap.solvers.core.run import Method, Run
-from dualgap.solvers.smooth.maximum_likelihood import least_norm
+
+_STRIDE, _MOST_STRIDES = 3.0, 16  # in log r, while the root is not yet bracketed
+_TYPICAL_SOLVES = 8
 
 
-def least_squares(problem: LeastSquares, run: Run, start: Point | None) -> None:
-    """One factorisation, with iterative refinement."""
-    run.enter("factorise")
-    data, factor = problem.data, problem.factor()
-    theta = np.zeros(data.d + 1)
-    for _ in range(3):
-        theta += factor.solve(data.pull(problem.slopes(data.margins(theta), slice(None), 0.0)))
-    run.advance(1)
-    run.offer(Point(*data.from_local(least_norm(data, theta) if factor.deficient else theta)))
+def supports(inner_methods: Sequence[Method], problem: Problem) -> bool:
+    if type(problem.penalty) is not Norm or problem.data.class_shape:
+        return False
+    squared = problem.with_penalty(L2())
+    return any(method.supports(squared) for method in inner_methods)
 
 
-def through_squared_norm(method: Method) -> Method:
-    """‖w‖ + C·loss has the minimiser of ½‖w‖² + rC·loss when r = ‖w‖, so search for that r."""
+def cost(inner_methods: Sequence[Method], problem: Problem) -> float:
+    squared = problem.with_penalty(L2())
+    return _TYPICAL_SOLVES * plan(squared, inner_methods)[0][0].cost(squared)
 
-    def solve(problem: UnsquaredSVM, run: Run, start: Point | None) -> None:
-        from scipy.optimize import brentq
 
-        run.enter("norm-search")
+def solve(inner_methods: Sequence[Method], problem: Problem, run: Run, start: Point | None) -> None:
+    from scipy.optimize import brentq
 
-        def excess(log_r: float) -> float:
-            if run.finished:
-                return 0.0
-            r = math.exp(log_r)
-            squared = HingeProblem(problem.data, r * problem.C)
-            with run.within(squared, max(run.tol / 1000, 1e-13)) as inner:
-                method(squared, inner, None)
-            if inner.best is None:
-                return 0.0
-            run.offer(Point(inner.best.coef, None, inner.best.alpha / r))
-            if not run.certified:
-                run.offer(Point(0 * inner.best.coef, None, inner.best.alpha / r))
-            return math.log(inner.best.coef_norm2 + 1e-300) / 2 - log_r
+    squared = problem.with_penalty(L2())
 
-        # The excess falls as r grows. If it is never positive, w = 0 is optimal.
-        here = -math.log(float(problem.data.columns.spread.max()) or 1.0)
-        sign = math.copysign(1, excess(here))
-        for _ in range(16):
-            there = here + 3 * sign
-            if excess(there) * sign <= 0:
-                if not run.finished:
-                    brentq(excess, here, there, xtol=1e-13, maxiter=40, disp=False)
-                return
-            here = there
+    def excess(log_r: float) -> float:
+        """log(‖w‖/r), which falls as r grows. If it is never positive, w = 0 is optimal."""
+        if run.finished:
+            return 0.0
+        r = math.exp(log_r)
+        inner = run.within(squared.with_C(r * problem.C), max(run.tol / 1000, 1e-13))
+        in_turn(inner, inner_methods, None)
+        if (best := inner.best) is None:
+            return 0.0
+        prices = best.prices and best.prices._replace(multipliers=best.prices.multipliers / r)
+        point = problem.with_best_intercept(Point(best.coef, best.intercept, best.beta / r, prices))
+        if best.coef_norm <= r:  # first, so that a w that is optimally 0 is exactly 0
+            run.offer(point._replace(coef=0 * best.coef, intercept=None))
+        if not run.certified:
+            run.offer(point)
+        return math.log(best.coef_norm + 1e-150) - log_r
 
-    return solve
+    here = -math.log(float(problem.data.columns.spread.max()) or 1.0)
+    sign = math.copysign(1, excess(here))
+    for _ in range(_MOST_STRIDES):
+        there = here + _STRIDE * sign
+        if excess(there) * sign <= 0:
+            if not run.finished:
+                brentq(excess, here, there, xtol=1e-13, maxiter=40, disp=False)
+            return
+        here = there

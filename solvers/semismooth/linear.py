@@ -8,7 +8,7 @@ from dualgap.problems.points import Point
 from dualgap.problems.problem import Problem
 from dualgap.problems.repair.feasibility import refuse_if_infeasible
 from dualgap.problems.spaces.linear import LinearSpace
-from dualgap.problems.support.arrays import FREE_COPY_BYTES
+from dualgap.problems.support.arrays import FREE_COPY_BYTES, WORTH_COMPILING
 from dualgap.solvers.core.run import Run
 from dualgap.solvers.core.sampling import draw, leverage, stratified
 from dualgap.solvers.semismooth.alm import lagrangian, without_proximal_term
@@ -56,6 +56,8 @@ def estimate(
         start = None
     if start is None and data.n >= max(150 * data.d, 4000):
         start, hint = _from_a_sample(problem, run, sample_size, system)
+    elif start is None and in_place and _suits_sweeps(problem):
+        start, hint = _from_sweeps(problem)
 
     def inner(small: Problem, point: Point | None) -> tuple[Point, bool]:
         return lagrangian(small, run, point, tol, hint, system)
@@ -95,3 +97,21 @@ def _from_a_sample(
         refuse_if_infeasible(problem, np.bincount(index, np.abs(beta), data.n))
     hint = Hint(typical_multiplier(sample, beta), data.n * math.sqrt(data.d / size) / 3)
     return Point(coef, intercept - float(data.columns.origin @ coef)), hint
+
+
+def _suits_sweeps(problem: Problem) -> bool:
+    data = problem.data
+    if problem.constraints or not problem.plain_ridge or problem.loss.targets != "two classes":
+        return False
+    return data.rows.entries >= WORTH_COMPILING and 20 <= data.d <= data.n / 20
+
+
+def _from_sweeps(problem: Problem) -> tuple[Point, Hint]:
+    """Cheaper than the first Newton steps, in which every row is in the Hessian."""
+    from dualgap.solvers.dual_cd.piecewise import rough_point
+
+    point, level, data = rough_point(problem), problem.C, problem.data
+    assert point.beta is not None
+    if problem.hard or np.count_nonzero(data.y * problem.space.scores(point) < 0) < data.d / 2:
+        level = min(level, 4 * typical_multiplier(problem, point.beta))  # C will hardly bind
+    return point._replace(beta=None), Hint(level, 4 * data.d)
