@@ -11,7 +11,14 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from dualgap.problems.support.arrays import Array, Matrix, dense, is_dense, squared_row_norms
+from dualgap.problems.support.arrays import (
+    ROUNDOFF,
+    Array,
+    Matrix,
+    dense,
+    is_dense,
+    squared_row_norms,
+)
 
 _DENSE_TILE_COLUMNS = 4096  # up to this width, one side of a sparse tile is made dense
 KEPT_DENSE_COLUMNS = 512
@@ -70,9 +77,10 @@ class Kernel(ABC):
     known_psd = True
     strictly_positive = False  # whether distinct rows can always be separated
     threaded = True
+    errs_relatively = False  # whether entries are positive, with errors in proportion to them
 
     def embed(self, X: Matrix) -> Points:
-        return _points(np.ascontiguousarray(X, dtype=np.float64) if is_dense(X) else X)
+        return _points(np.ascontiguousarray(X, dtype=np.float64) if is_dense(X) else _double(X))
 
     @abstractmethod
     def tile(self, a: Points, b: Points) -> Array:
@@ -89,7 +97,8 @@ class Kernel(ABC):
     def roundoffs(self, points: Points) -> float | Array:
         """ρ such that an entry of a float64 tile errs by at most γ(ρᵢ + ρⱼ)·√(KᵢᵢKⱼⱼ).
 
-        It is 0 for a kernel that is defined by the values it returns.
+        If it `errs_relatively`, the computed entry may replace the root. ρ is 0 for a kernel that
+        is not known to be semidefinite, since that is defined by the values it returns.
         """
         return 0.0
 
@@ -117,14 +126,16 @@ class RBF(Kernel):
     strictly_positive = True
 
     def embed(self, X: Matrix) -> Points:
-        factor = 1.0 if self.direct else np.sqrt(2 * self.gamma / np.log(2))
+        if self.direct:  # centring would round the rows before their differences are taken
+            return super().embed(X)
+        factor = np.sqrt(2 * self.gamma / np.log(2))
         if is_dense(X):
-            X = np.subtract(X, self.centre, order="C")
+            X = np.subtract(X, self.centre, order="C", dtype=np.float64)
             X *= factor
             return _points(X)
         if self.centre.any():
-            X = X - sp.csr_array(np.ones((X.shape[0], 1))) @ sp.csr_array(self.centre[None])
-        return _points(X * factor)
+            X = X - repeated_row(self.centre, X.shape[0])
+        return _points(_double(X) * factor)
 
     def suited_to(self, X: Matrix) -> tuple["RBF", Points]:
         points = self.embed(X)
@@ -136,7 +147,7 @@ class RBF(Kernel):
     def tile(self, a: Points, b: Points) -> Array:
         if self.direct:
             return _decay(a, b, self.gamma, "sqeuclidean")
-        return _powers_of_sums(_inner(a, b), a.offsets, b.offsets)
+        return _powers_of_sums(inner_products(a, b), a.offsets, b.offsets)
 
     def diagonal(self, points: Points) -> Array:
         return np.ones(len(points))
@@ -146,10 +157,16 @@ class RBF(Kernel):
         return plain and a.work < 100 and len(a) * len(b) >= 4 * _COMPILED_TILE
 
     def roundoffs(self, points: Points) -> float | Array:
-        """The exponent's terms come to at most ‖a‖² + ‖b‖², and 2ˣ has slope ln 2 or less."""
+        """The exponent errs by m + 10 roundoffs of ‖a‖² + ‖b‖²: m from inner products, 2 from
+        sums, and 8 from centring and scaling. An error of e there multiplies the entry by 2ᵉ."""
         if self.direct:
             return _decay_roundoffs(points)
-        return np.asarray(4 - 1.4 * (points.most_entries + 14) * points.offsets)
+        first_order = 4 - 1.39 * (points.most_entries + 10) * points.offsets
+        return np.asarray(np.expm1(2 * ROUNDOFF * first_order) / (2 * ROUNDOFF))
+
+    @property
+    def errs_relatively(self) -> bool:  # type: ignore[override]
+        return not self.direct
 
     def fits_single(self, points: Points) -> bool:
         return not self.direct and points.offsets.mean() > -50
@@ -204,13 +221,13 @@ class Polynomial(Kernel):
         return out
 
     def tile(self, a: Points, b: Points) -> Array:
-        return self._of(_inner(a, b))
+        return self._of(inner_products(a, b))
 
     def diagonal(self, points: Points) -> Array:
         return self._of(-2 * points.offsets)
 
     def roundoffs(self, points: Points) -> float:
-        return self.degree * (points.most_entries + 4) / 2
+        return self.degree * (points.most_entries + 3) / 2 if self.known_psd else 0.0
 
 
 @dataclass(frozen=True)
@@ -221,7 +238,7 @@ class Sigmoid(Kernel):
     known_psd = False
 
     def tile(self, a: Points, b: Points) -> Array:
-        return np.tanh(self.gamma * _inner(a, b) + self.coef0)
+        return np.tanh(self.gamma * inner_products(a, b) + self.coef0)
 
 
 @dataclass(frozen=True)
@@ -268,7 +285,25 @@ def _points(X: Matrix) -> Points:
     return Points(X, squared_row_norms(X) / -2)
 
 
-def _inner(a: Points, b: Points) -> Array:
+def _double(X: Matrix) -> Matrix:
+    return X.astype(np.float64, copy=False)
+
+
+def repeated_row(row: Array, count: int) -> Matrix:
+    """A sparse matrix with `count` copies of a row."""
+    return sp.csr_array(np.ones((count, 1))) @ sp.csr_array(row[None])
+
+
+def in_common_columns(a: Points, b: Points) -> tuple[Array, Array]:
+    """Both sets of rows, dense, without the columns that neither stores."""
+    A, B = a.coordinates, b.coordinates
+    if not is_dense(A) and not is_dense(B):
+        used = np.union1d(A.indices, B.indices)
+        A, B = A[:, used], B[:, used]
+    return dense(A), dense(B)
+
+
+def inner_products(a: Points, b: Points) -> Array:
     A, B = a.coordinates, b.coordinates
     if is_dense(A) and is_dense(B):
         return np.asarray(A @ B.T)
@@ -300,11 +335,7 @@ def _powers_of_sums(tile: Array, down: Array, across: Array) -> Array:
 def _decay(a: Points, b: Points, gamma: float, metric: str) -> Array:
     from scipy.spatial.distance import cdist
 
-    A, B = a.coordinates, b.coordinates
-    if not is_dense(A) and not is_dense(B):
-        used = np.union1d(A.indices, B.indices)
-        A, B = A[:, used], B[:, used]
-    distances = cdist(dense(A), dense(B), metric)
+    distances = cdist(*in_common_columns(a, b), metric)
     distances *= -gamma / np.log(2)
     return _powers_of_sums(distances, np.zeros(len(a)), np.zeros(len(b)))
 

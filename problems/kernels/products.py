@@ -76,6 +76,12 @@ def symmetric_times(kernel: Kernel, points: Points, beta: Array) -> Array:
     return out
 
 
+def symmetric_depth(points: Points) -> int:
+    """The most roundings that a term meets in `symmetric_times`, on these points or on some."""
+    side = tile_side(points)
+    return side + 2 * (len(points) // side + 2)
+
+
 def kernel_block(kernel: Kernel, rows: Points, columns: Points) -> Array:
     """K[rows, columns] as one array."""
     side = tile_side(rows)

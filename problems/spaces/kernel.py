@@ -4,7 +4,7 @@ import copy
 import math
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from dualgap.problems.kernels.products import (
     kernel_block,
     kernel_times,
     map_tiles,
+    symmetric_depth,
     symmetric_times,
 )
 from dualgap.problems.points import Point
@@ -25,12 +26,32 @@ from dualgap.problems.support.arrays import ROUNDOFF, Array, Intercept, Matrix
 MOST_DENSE_ROWS = 10_000  # the largest n for which the whole kernel matrix is ever formed
 
 
+class Shift(NamedTuple):
+    """A δ for which K + δI is positive semidefinite."""
+
+    size: float
+    verified: bool
+    only_rounding: bool = False  # whether float64's last digits explain all of it
+
+    @property
+    def advice(self) -> str:
+        """For a solve whose certificate it spoils. Empty if it is too small to be the cause."""
+        if self.only_rounding or not self.size:
+            return ""
+        return (
+            "The kernel matrix looks rounded, as by float32 or a text file, which has left it an "
+            f"eigenvalue near {-self.size:.0e}. Compute and store it in float64, raise tol, or pass "
+            "assume_psd=True to do without the proof."
+        )
+
+
 class KernelSpace(Space):
     explicit = False
 
     def __init__(self, data: Dataset, kernel: Kernel, points: Points) -> None:
         self.data, self.kernel, self.points = data, kernel, points
         self.threaded = kernel.threaded
+        self.shift = Shift(0.0, verified=kernel.known_psd)  # `check_kernel` may find another
         self._known: tuple[Array, Array] | None = None
 
     @cached_property
@@ -38,8 +59,12 @@ class KernelSpace(Space):
         return self.kernel.diagonal(self.points)
 
     @cached_property
+    def roundoffs(self) -> float | Array:
+        return self.kernel.roundoffs(self.points)
+
+    @cached_property
     def held(self) -> Array | None:
-        """The whole matrix, if it is tiny or smaller than X."""
+        """The whole matrix, if it is tiny or smaller than X, or if `check_kernel` has left it."""
         n = self.data.n
         if n > SMALL_KERNEL and (
             n * n > self.data.rows.entries or n > 2000 or self.kernel.name == "precomputed"
@@ -71,8 +96,14 @@ class KernelSpace(Space):
         scores[~support] = kernel_times(self.kernel, self.points[~support], chosen, weights)
         return scores
 
+    def summation_depth(self, beta: Array) -> Array:
+        """For each row, the most roundings that a term of `times` meets. Adding a zero is exact."""
+        count = np.count_nonzero(beta)
+        tiled = count if self.held is not None else min(count, symmetric_depth(self.points))
+        return np.where(beta != 0, tiled, count)
+
     def knowing(self, beta: Array, scores: Array) -> "KernelSpace":
-        """This space, with one product ready. `scores` must be a column of a result of `times`."""
+        """This space, with one product ready. `scores` must be columns of a result of `times`."""
         other = copy.copy(self)
         other._known = beta, scores
         return other
@@ -89,14 +120,21 @@ class KernelSpace(Space):
         return KernelModel(self.kernel, support, self.data.X[support], coef[support], intercept)
 
     def gram(self, index: Array | None) -> Array:
-        chosen = self.points if index is None else self.points[index]
+        chosen = np.arange(self.data.n) if index is None else index
         if len(chosen) > MOST_DENSE_ROWS:
             raise ValueError(
                 f"This needs the whole {len(chosen):,} x {len(chosen):,} kernel matrix "
                 f"({8e-9 * len(chosen) ** 2:,.1f} GB), and the limit is {MOST_DENSE_ROWS:,} rows. "
                 'Use solver="native", which does not need it.'
             )
-        return kernel_block(self.kernel, chosen, chosen)
+        return self.block(chosen, chosen)
+
+    def block(self, rows: Array, columns: Array) -> Array:
+        """K[rows, columns], as a new array."""
+        if (held := vars(self).get("held")) is not None:  # a block is no reason to compute it
+            return np.asarray(held[np.ix_(rows, columns)])
+        down = self.points[rows]
+        return kernel_block(self.kernel, down, down if columns is rows else self.points[columns])
 
     def low_rank(self, most: int) -> Array | None:
         """L with LLᵀ = K to rounding, by pivoted Cholesky, unless it needs over `most` columns."""
@@ -140,4 +178,9 @@ class KernelSpace(Space):
         return KernelSpace(data, kernel, kernel.embed(gram))
 
     def among(self, index: Array, data: Dataset) -> Space:
-        return KernelSpace(data.among(index), self.kernel, self.points[index])
+        other = KernelSpace(data.among(index), self.kernel, self.points[index])
+        other.shift = self.shift  # it serves any principal submatrix
+        if vars(self).get("held") is not None:
+            other.held = self.block(index, index)
+            other.diagonal = self.diagonal[index]
+        return other

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from dualgap.problems.certificate.kernel_products import multiplicands
 from dualgap.problems.judge import Verdict
 from dualgap.problems.kernels.functions import Precomputed
 from dualgap.problems.kernels.products import kernel_times
@@ -85,10 +86,12 @@ def solve_path(runs: Sequence[Run]) -> None:
     del rows
     with runs[-1].timed():
         betas = [feasible(run.problem, point).beta for run, point in zip(runs, points, strict=True)]
-        products = space.times(np.column_stack(betas)).T
-    for run, point, beta, scores in zip(runs, points, betas, products, strict=True):
+        columns = [multiplicands(space, beta) for beta in betas]
+        products = np.split(space.times(np.column_stack(columns)), len(runs), axis=1)
+    for run, point, own_columns, product in zip(runs, points, columns, products, strict=True):
         with run.timed():
-            run.offer(point, run.problem.on(_parts(run.problem)[0].knowing(beta, scores)))
+            ready = _parts(run.problem)[0].knowing(own_columns, product.reshape(own_columns.shape))
+            run.offer(point, run.problem.on(ready))
 
 
 def _parts(problem: Problem) -> tuple[KernelSpace, BoxQP]:
