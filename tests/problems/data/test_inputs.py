@@ -99,7 +99,7 @@ def test_bad_kernel(arguments, message):
 @pytest.mark.parametrize("solver", ["auto", "native"])
 @pytest.mark.parametrize("gram", [GRAM - 1e-13 * np.eye(30), GRAM.astype(np.float32)])
 def test_rounding_in_a_kernel_is_accepted(gram, solver):
-    solution = dg.solve(dg.KernelSVM(gram, y, kernel="precomputed"), solver)
+    solution = dg.solve(dg.KernelSVM(gram, y, kernel="precomputed"), solver, tol=1e-5)
     assert solution.objective == pytest.approx(dg.solve(dg.SoftMarginSVM(X, y)).objective, rel=1e-5)
 
 
