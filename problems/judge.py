@@ -35,6 +35,7 @@ class Verdict(NamedTuple):
     witness: Array | None
     prices: Prices | None
     obstacle: str
+    hessian: Array | None
     certificate: Certificate
 
     def point(self, problem: Problem) -> Point:
@@ -84,7 +85,7 @@ def _evaluate(
     verdict = Verdict(
         products.coef, model.intercept, products.beta, products.scores, shift,
         float(np.linalg.norm(products.w)), model.interval, dual.witness, dual.prices,
-        dual.obstacle, proof,
+        dual.obstacle, dual.hessian, proof,
     )  # fmt: skip
     if proof.primal == math.inf:  # only rounding in a margin that is all but met could mend that
         return verdict, math.inf if 0 < model.violation < 1 and proof.rounding > 1e-3 else 0.0

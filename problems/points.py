@@ -34,3 +34,4 @@ class DualPoint(NamedTuple):
     normal: Array | None = None  # Aᵀz over (w, b): the penalty's conjugate sees Xᵀβ less this
     constant: float = 0.0  # −hᵀz, the constraints' term in the dual objective
     obstacle: str = ""  # why there is no useful bound, with the cure, as whole sentences
+    hessian: Array | None = None  # of an unpenalised logistic loss at the model, if one was formed

@@ -45,6 +45,13 @@ class Problem:
         A further factor on the weights of each class.
     offset : n numbers, optional
         Added to the scores. The model then needs `offset=` to predict.
+    positive : label, optional
+        Of two classes, the one that a high score stands for. By default it is the later in order.
+    trials : a number, or n of them, optional
+        With these, y is the number of successes. α then has an entry for each row's failures and
+        one for its successes, where there are any.
+    clusters : n ids, optional
+        Rows with the same id are not independent. Only standard errors depend on this.
     fit_intercept : bool
         Whether there is a b. It is never penalised.
     constraints : function of (w, b), optional
@@ -70,6 +77,9 @@ class Problem:
         sample_weight: Any = None,
         class_weight: Any = None,
         offset: Any = None,
+        positive: Any = None,
+        trials: Any = None,
+        clusters: Any = None,
         fit_intercept: bool = True,
         constraints: Any = None,
         bounds: Any = None,
@@ -87,7 +97,8 @@ class Problem:
         shiftable = arguments.flag("fit_intercept", fit_intercept) and loss.targets != "none"
         data = reading.read(
             X, y, loss.targets, sample_weight=sample_weight, class_weight=class_weight,
-            offset=offset, fit_intercept=shiftable, in_memory=not self.kernel_choice.linear,
+            offset=offset, trials=trials, clusters=clusters, positive=positive,
+            fit_intercept=shiftable, in_memory=not self.kernel_choice.linear,
         )  # fmt: skip
         data = replace(data, fit_intercept=bool(fit_intercept))
         self._parts = loss, (penalty or L2()).for_columns(data.d, data.names)
@@ -318,18 +329,23 @@ class Problem:
             "settings": settings | {"fit_intercept": self.data.fit_intercept},
             "sample_weight": None if weights.min() == 1 == weights.max() else weights,
             "constrained": bool(self.constraints),
+            "affine_constraints": self.constraints and self.constraints.as_data(),
             "offset": self.data.offset is not None,
+            "trials": self.data.trials is not None,
         }
 
     def __repr__(self) -> str:
         data, settings = self.data, self.settings()
-        parts = [f"{data.n:,} rows x {data.d:,}{' sparse' if data.rows.sparse else ''} columns"]
+        n = data.n if data.trials is None else np.count_nonzero(data.trials.leading)
+        parts = [f"{n:,} rows x {data.d:,}{' sparse' if data.rows.sparse else ''} columns"]
         parts += [f"{count} classes" for count in self.data.class_shape]
         for name, value in settings.items():
             if name not in vars(self.kernel_choice):
                 parts.append(f"{name}={value:g}" if isinstance(value, float) else f"{name}={value}")
         if "kernel" in settings:
             parts.append(str(self.kernel_choice.resolved(data)))
+        if data.trials is not None:
+            parts[0] = f"{data.trials.counts.sum():,.0f} trials in {parts[0]}"
         if data.offset is not None:
             parts.append("an offset")
         if self.constraints:

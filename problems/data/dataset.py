@@ -8,6 +8,7 @@ import numpy as np
 
 from dualgap.problems.data import inputs
 from dualgap.problems.data.columns import Columns
+from dualgap.problems.data.grouping import Trials
 from dualgap.problems.data.rows import Rows, rows_of
 from dualgap.problems.points import Point
 from dualgap.problems.support.arrays import Array, Intercept, Matrix
@@ -31,6 +32,8 @@ class Dataset:
     source: Any = None  # the object that the caller passed as X
     offset: Array | None = None  # added to each row's score
     balanced: bool = False  # whether the classes' weights were learnt from these rows
+    trials: Trials | None = None  # its counts are a further factor in `weights`
+    clusters: Array | None = None  # each row's, numbered from 0
 
     @property
     def rows(self) -> Rows:
@@ -48,6 +51,11 @@ class Dataset:
     def class_shape(self) -> tuple[int, ...]:
         """The shape of one row's score: there is one for each class where y holds positions."""
         return (len(self.classes),) if self.classes is not None and self.y.dtype.kind == "i" else ()
+
+    @property
+    def observation_weights(self) -> Array:
+        """The weight of each of the trials that a row stands for."""
+        return self.weights if self.trials is None else self.weights / self.trials.counts
 
     @cached_property
     def class_weights(self) -> Array:
@@ -103,6 +111,8 @@ class Dataset:
             sample_weight=None if self.sample_weight is None else self.sample_weight[index],
             source=None,
             offset=None if self.offset is None else self.offset[index],
+            trials=self.trials and self.trials.among(index),
+            clusters=None if self.clusters is None else self.clusters[index],
         )
 
     def stand_in(self, X: Matrix, y: Array, weights: Array, offset: Array | None) -> "Dataset":

@@ -28,10 +28,12 @@ class Logistic(Problem):
     Parameters
     ----------
     X : array, sparse matrix, data frame or Dask collection, n rows by d columns
-    y : n labels of two classes. The later in sorted order is positive.
+    y : n labels of two classes, or with `trials` the numbers of successes
     C : float, optional
         The weight of the loss. It is `inf`, for no penalty, or 1 if a `penalty` is given.
-    penalty, sample_weight, class_weight, offset, fit_intercept, constraints, bounds
+    penalty, sample_weight, class_weight, offset, positive, trials, clusters
+        As for `Problem`.
+    fit_intercept, constraints, bounds
         As for `Problem`.
     """
 
@@ -45,14 +47,17 @@ class Logistic(Problem):
         sample_weight: Any = None,
         class_weight: Any = None,
         offset: Any = None,
+        positive: Any = None,
+        trials: Any = None,
+        clusters: Any = None,
         fit_intercept: bool = True,
         constraints: Any = None,
         bounds: Any = None,
     ) -> None:
         super().__init__(
             X, y, LogLoss(), penalty, default_C(C, penalty), sample_weight=sample_weight,
-            class_weight=class_weight, offset=offset, fit_intercept=fit_intercept,
-            constraints=constraints, bounds=bounds,
+            class_weight=class_weight, offset=offset, positive=positive, trials=trials,
+            clusters=clusters, fit_intercept=fit_intercept, constraints=constraints, bounds=bounds,
         )  # fmt: skip
 
     def mathematics(self) -> str:
@@ -81,7 +86,7 @@ class Multinomial(Problem):
     y : n labels
     C : float, optional
         The weight of the loss. It is `inf`, for no penalty, or 1 if a `penalty` is given.
-    penalty, sample_weight, class_weight, fit_intercept
+    penalty, sample_weight, class_weight, clusters, fit_intercept
         As for `Problem`.
     """
 
@@ -94,11 +99,12 @@ class Multinomial(Problem):
         penalty: Penalty | None = None,
         sample_weight: Any = None,
         class_weight: Any = None,
+        clusters: Any = None,
         fit_intercept: bool = True,
     ) -> None:
         super().__init__(
             X, y, Softmax(), penalty, default_C(C, penalty), sample_weight=sample_weight,
-            class_weight=class_weight, fit_intercept=fit_intercept,
+            class_weight=class_weight, clusters=clusters, fit_intercept=fit_intercept,
         )  # fmt: skip
 
     def mathematics(self) -> str:

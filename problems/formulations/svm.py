@@ -51,8 +51,8 @@ class HardMarginSVM(_Classifier):
     Parameters
     ----------
     X : array, sparse matrix, data frame or Dask collection, n rows by d columns
-    y : n labels of two classes. The later in sorted order is positive.
-    sample_weight, class_weight, fit_intercept, constraints, bounds
+    y : n labels of two classes
+    sample_weight, class_weight, positive, fit_intercept, constraints, bounds
         As for `Problem`. A weight matters only when it is zero.
     """
 
@@ -65,13 +65,14 @@ class HardMarginSVM(_Classifier):
         *,
         sample_weight: Any = None,
         class_weight: Any = None,
+        positive: Any = None,
         fit_intercept: bool = True,
         constraints: Any = None,
         bounds: Any = None,
     ) -> None:
         super().__init__(
             X, y, Hinge(), None, math.inf, sample_weight=sample_weight, class_weight=class_weight,
-            fit_intercept=fit_intercept, constraints=constraints, bounds=bounds,
+            positive=positive, fit_intercept=fit_intercept, constraints=constraints, bounds=bounds,
         )  # fmt: skip
 
 
@@ -83,14 +84,14 @@ class SoftMarginSVM(_Classifier):
     Parameters
     ----------
     X : array, sparse matrix, data frame or Dask collection, n rows by d columns
-    y : n labels of two classes. The later in sorted order is positive.
+    y : n labels of two classes
     C : float
         The price of slack. `inf` is the hard margin.
     norm : "squared" or "unsquared"
         "unsquared" puts ‖w‖ in place of ½‖w‖², which makes it a second-order cone program.
     loss : "hinge" or "squared_hinge"
         "squared_hinge" puts ξ² in place of ξ.
-    penalty, sample_weight, class_weight, offset, fit_intercept, constraints, bounds
+    penalty, sample_weight, class_weight, offset, positive, fit_intercept, constraints, bounds
         As for `Problem`.
     """
 
@@ -104,6 +105,7 @@ class SoftMarginSVM(_Classifier):
         sample_weight: Any = None,
         class_weight: Any = None,
         offset: Any = None,
+        positive: Any = None,
         fit_intercept: bool = True,
         norm: str = "squared",
         loss: str = "hinge",
@@ -117,7 +119,7 @@ class SoftMarginSVM(_Classifier):
         squared = arguments.choice("loss", loss, ("hinge", "squared_hinge")) == "squared_hinge"
         super().__init__(
             X, y, SquaredHinge() if squared else Hinge(), penalty, C, sample_weight=sample_weight,
-            class_weight=class_weight, offset=offset, fit_intercept=fit_intercept,
+            class_weight=class_weight, offset=offset, positive=positive, fit_intercept=fit_intercept,
             constraints=constraints, bounds=bounds,
         )  # fmt: skip
 
@@ -141,7 +143,7 @@ class KernelSVM(_Classifier):
     Parameters
     ----------
     X : array, sparse matrix or data frame, n rows by d columns
-    y : n labels of two classes. The later in sorted order is positive.
+    y : n labels of two classes
     C : float
         The price of slack. `inf` is the hard margin.
     kernel : str or function
@@ -154,7 +156,7 @@ class KernelSVM(_Classifier):
     coef0 : float
     assume_psd : bool
         Skip the check that a sigmoid, callable or precomputed kernel is positive semidefinite.
-    sample_weight, class_weight, offset, fit_intercept
+    sample_weight, class_weight, offset, positive, fit_intercept
         As for `Problem`.
     """
 
@@ -173,13 +175,14 @@ class KernelSVM(_Classifier):
         sample_weight: Any = None,
         class_weight: Any = None,
         offset: Any = None,
+        positive: Any = None,
         fit_intercept: bool = True,
         assume_psd: bool = False,
     ) -> None:
         super().__init__(
             X, y, Hinge(), None, C, sample_weight=sample_weight, class_weight=class_weight,
-            offset=offset, fit_intercept=fit_intercept, kernel=kernel, gamma=gamma, degree=degree,
-            coef0=coef0, assume_psd=assume_psd,
+            offset=offset, positive=positive, fit_intercept=fit_intercept, kernel=kernel,
+            gamma=gamma, degree=degree, coef0=coef0, assume_psd=assume_psd,
         )  # fmt: skip
 
     def settings(self) -> dict[str, Any]:

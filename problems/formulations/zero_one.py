@@ -23,10 +23,10 @@ class ZeroOneSVM(Problem):
     Parameters
     ----------
     X : array, sparse matrix or data frame, of at most 500 rows and 10,000 entries
-    y : n labels of two classes. The later in sorted order is positive.
+    y : n labels of two classes
     C : float
         The price of each violation.
-    sample_weight, class_weight, fit_intercept
+    sample_weight, class_weight, positive, fit_intercept
         As for `Problem`.
     """
 
@@ -38,11 +38,12 @@ class ZeroOneSVM(Problem):
         *,
         sample_weight: Any = None,
         class_weight: Any = None,
+        positive: Any = None,
         fit_intercept: bool = True,
     ) -> None:
         super().__init__(
             X, y, ZeroOne(), Norm(), arguments.number("C", C), sample_weight=sample_weight,
-            class_weight=class_weight, fit_intercept=fit_intercept,
+            class_weight=class_weight, positive=positive, fit_intercept=fit_intercept,
         )  # fmt: skip
         n, d = self.data.n, self.data.d
         if n > MOST_ROWS or n * d > MOST_ENTRIES:

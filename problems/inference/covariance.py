@@ -16,18 +16,18 @@ _STILL = 1e-7  # a parameter that moves by less than this share of a direction d
 
 class Inverse(NamedTuple):
     root: Array  # M, with MMᵀ the inverse. It has a column for each parameter that is estimated.
-    undetermined: Array  # the caller's parameters that can move with no change in the likelihood
+    null: Array  # columns that span the moves that change no likelihood
+    unit: Array  # the size of each entry's column
 
 
-def invert(root: Array, free: Array, to_caller: Array, size: Array) -> Inverse:
+def invert(root: Array, free: Array, size: Array) -> Inverse:
     """(RᵀR)⁺ along `free`. `size` holds the columns' sizes, for those with no information."""
     unit = np.linalg.norm(root, axis=0)
     unit = np.where(unit > 0, unit, size * (unit[-1] or 1.0))
     free = _normalised(free, unit)
     _, singular, right = np.linalg.svd(np.vstack([root @ free, np.zeros(free.shape[1])]))
     rank = np.count_nonzero(singular > _SINGULAR)
-    undetermined = moved(free @ right[rank:].T, to_caller, unit)
-    return Inverse(free @ right[:rank].T / singular[:rank], undetermined)
+    return Inverse(free @ right[:rank].T / singular[:rank], free @ right[rank:].T, unit)
 
 
 def moved(directions: Array, to_caller: Array, unit: Array) -> Array:

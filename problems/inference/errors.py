@@ -22,6 +22,9 @@ class Errors(NamedTuple):
 class Inference:
     """Arrays run over the columns and then the intercept. One note may stand for all.
 
+    With many classes, arrays run over the classes too, with the last as the reference, and `notes`
+    runs over each choice of reference before that.
+
     Each covariance is held as its standard errors and, under the same name in `correlations`, its
     correlation matrix. This record is saved: format 1 has the fields down to `robust`.
     """
@@ -36,6 +39,12 @@ class Inference:
     weights: Values | None = None  # format 1 did not record this
     class_weighted: bool = False
     correlations: dict[str, Array] = field(default_factory=dict)
+    clustered: Array | None = None  # before the small-sample correction
+    clusters: int = 0
+    rank: int = 0  # the parameters that the errors run over, even where some diverge
+    rows: int = 0  # of the caller's, with a positive weight
+    count: float | None = None  # the same, where sample_weight holds counts
+    saturated: float = 0.0  # the log-likelihood of a perfect fit
 
     def errors(self, robust: bool | None, weights: str | None) -> Errors:
         """The estimate that `summary(robust=, weights=)` asks for."""
@@ -56,6 +65,8 @@ class Inference:
             )
         presumed = "sampling" if self.robust else "counts"
         meaning = weights or presumed
+        if self.clustered is not None and (robust is None or robust):
+            return self._cluster_robust((self.count or 0) if meaning == "counts" else self.rows)
         if robust is None:
             robust = meaning == "sampling" or self.class_weighted
 
@@ -73,6 +84,14 @@ class Inference:
         if self.weights != "unit" or self.class_weighted:
             description += self._treatment(bool(robust), meaning)
         return Errors(description, getattr(self, name), self.correlations.get(name))
+
+    def _cluster_robust(self, observations: float) -> Errors:
+        """With Stata's and statsmodels' correction, G/(G − 1) · (N − 1)/(N − K)."""
+        assert self.clustered is not None
+        G, spare = self.clusters, observations - self.rank
+        correction = G / (G - 1) * (observations - 1) / spare if G > 1 and spare > 0 else np.nan
+        description = f"cluster-robust, on {G:,} clusters"
+        return Errors(description, self.clustered * correction**0.5, self.correlations["clustered"])
 
     def _treatment(self, robust: bool, meaning: str) -> str:
         if robust and self.weights == "unit":

@@ -1,6 +1,5 @@
 """The table of coefficients. Importing this loads pandas."""
 
-from collections.abc import Sequence
 from html import escape
 from typing import Any
 
@@ -31,9 +30,7 @@ class Table(pd.DataFrame):  # type: ignore[misc]
         return f'<p class="tex2jax_ignore mathjax_ignore">{escape(self.attrs["caption"])}</p>{html}'
 
 
-def wald_table(
-    theta: Array, errors: Array, notes: Array, names: Sequence[Any], level: float
-) -> Table:
+def wald_table(theta: Array, errors: Array, notes: Array, names: Any, level: float) -> Table:
     """Normal tests and intervals. A coefficient that the data does not fix is not shown."""
     coef = theta.copy()
     coef[notes == "diverges to +inf"] = np.inf
@@ -49,6 +46,8 @@ def wald_table(
             "ci_low": coef - half_width,
             "ci_high": coef + half_width,
             "odds_ratio": np.exp(coef),
+            "odds_ratio_low": np.exp(coef - half_width),
+            "odds_ratio_high": np.exp(coef + half_width),
             "note": notes,
         }
     return Table(columns, names)

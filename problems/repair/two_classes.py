@@ -34,11 +34,11 @@ def logistic_multipliers(
     Those may include terms that are not `data.margins(theta)`, such as an offset. `total` is
     what Zᵀα must equal, if prices have already fixed that.
     """
+    repair = _TwoClasses(data, margins, alpha, 0.0 if total is None else total)
     if constraints:
-        return _Constrained(data, margins, alpha, theta, constraints).multipliers(None)
-    if total is not None:
-        return _TwoClasses(data, margins, alpha, total).multipliers(None)
-    return _TwoClasses(data, margins, alpha).multipliers(theta)
+        repair = _Constrained(data, margins, alpha, theta, constraints)
+    dual = repair.multipliers(None if constraints or total is not None else theta)
+    return dual._replace(hessian=repair.hessian)
 
 
 class _TwoClasses(Repair):
@@ -54,7 +54,8 @@ class _TwoClasses(Repair):
         else:
             self.wrong = np.clip(alpha / (data.weights + 1e-300), 0, 1 - 1e-16)
             self.right = 1 - self.wrong
-        self.alpha = data.weights * self.wrong
+        self.alpha, self.at_model = data.weights * self.wrong, alpha is None
+        self.hessian: Array | None = None
 
     def significant(self) -> Array:
         return np.asarray(self.alpha > _LOST * self.alpha.sum())
@@ -64,6 +65,7 @@ class _TwoClasses(Repair):
         h = alpha * self.right
         gram, descent = summed(data.rows, _gram_and_descent, h, alpha * data.y)
         factor = Factor(data.rows, h, 0.0, data.fit_intercept, gram=gram)
+        self.hessian = gram if self.at_model and core[data.weights > 0].all() else None
         change = data.margins(factor.solve(descent - self.target(gram, descent)))
         fall = self.right * change  # of α, relatively
         leaving = (fall > 0.5) | (self.wrong * change < -1)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from dualgap.problems.inference.logistic import infer
+from dualgap.problems.inference.fit import infer
 from dualgap.problems.judge import Verdict
 from dualgap.problems.losses.logistic import LogLoss
 from dualgap.problems.losses.regression import Squared
@@ -55,10 +55,8 @@ def _members(problem: Problem, verdict: Verdict) -> dict[str, Any]:
     """The members of a Solution that depend on the loss."""
     loss, data = problem.loss, problem.data
     members: dict[str, Any] = {"alpha": problem.signed(verdict.beta) + 0.0}  # without −0
-    if isinstance(loss, LogLoss):
+    if isinstance(loss, LogLoss | Softmax):
         return members | {"probabilistic": True, "inference": infer(problem, verdict)}
-    if isinstance(loss, Softmax):
-        return members | {"probabilistic": True}
     if loss.convex and (problem.box_qp is None or isinstance(loss, Squared)):
         return members
 

@@ -18,6 +18,8 @@ from dualgap.solvers.results.predictor import Result, probabilities
 from dualgap.solvers.results.statistics import Statistics
 from dualgap.solvers.results.training import Training, frozen_copy
 
+_SHOWN = 6  # coefficients, and classes, in a printed solution
+
 
 class Status(StrEnum):
     OPTIMAL = "optimal"
@@ -136,6 +138,16 @@ class Solution(Result, Statistics):
             weighting=self.weighting.without_rows(),
         )
 
+    def _listed(self, w: Array) -> str:
+        """The first few coefficients. Where most are zero, the first few that are not."""
+        names, count = self.feature_names, np.count_nonzero(w)
+        sparse = len(w) > _SHOWN and count < len(w) / 2
+        columns = (np.flatnonzero(w) if sparse else np.arange(len(w)))[: _SHOWN + 1]
+        labels = [f"{names[j]} " if names else f"x{j} " if sparse else "" for j in columns]
+        shown = [f"{label}{w[j]:.4g}" for label, j in zip(labels[:_SHOWN], columns, strict=False)]
+        text = ", ".join([*shown, "..."] if len(columns) > _SHOWN else shown)
+        return f"{count:,} of {len(w):,} not zero: {text}".rstrip(": ") if sparse else text
+
     def _rows(self) -> list[list[str]]:
         proof = self.certificate
         rows = [
@@ -149,14 +161,14 @@ class Solution(Result, Statistics):
         ]
         if self.classes is not None:
             rows.append(["classes", ", ".join(map(repr, self.classes.tolist()))])
-        if self.coef is not None and self.coef.ndim == 1:
-            names = self.feature_names
-            shown = [
-                f"{value:.4g}" if names is None else f"{names[j]} {value:.4g}"
-                for j, value in enumerate(self.coef[:6])
-            ]
-            rows.append(["coef", ", ".join(shown) + (", ..." if len(self.coef) > 6 else "")])
-        if np.ndim(self.intercept) == 0:
+        if np.ndim(self.intercept):
+            assert self.classes is not None and self.coef is not None
+            for label, w, b in zip(
+                self.classes.tolist()[:_SHOWN], self.coef, self.intercept, strict=False
+            ):
+                rows.append([f"coef for {label!r}", f"{self._listed(w)}; intercept {b:.4g}"])
+        else:
+            rows += [] if self.coef is None else [["coef", self._listed(self.coef)]]
             rows.append(["intercept", f"{self.intercept:.6g}"])
         for name, price in (self.prices or {}).items():
             worth = f"{price:.6g}" if np.ndim(price) == 0 else f"up to {np.abs(price).max():.6g}"

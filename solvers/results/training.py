@@ -57,7 +57,7 @@ class Weighting:
     @classmethod
     def between(cls, sample: Array | None, weights: Array, codes: Array) -> "Weighting":
         """From the sample_weight given, and its product with the weight of each row's class."""
-        if np.all(weights == (1 if sample is None else sample)):
+        if np.allclose(weights, 1 if sample is None else sample, rtol=1e-15, atol=0):
             return cls.of(sample, None)
         return cls.of(sample, np.bincount(codes, weights) / np.bincount(codes, sample))
 
@@ -67,7 +67,8 @@ class Weighting:
         if data.classes is None:
             return cls.of(data.weights, None)
         codes = data.y if data.class_shape else data.y > 0
-        return cls.between(data.sample_weight, data.weights, codes)
+        weighting = cls.between(data.sample_weight, data.observation_weights, codes)
+        return weighting if data.trials is None else weighting.without_rows()  # not the caller's
 
     def without_rows(self) -> "Weighting":
         return self if self.sample is None else replace(self, sample=None)

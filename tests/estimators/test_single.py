@@ -10,7 +10,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import dualgap as dg
 from tests.samples import blobs
 
-X = blobs(700)[0] + 1
+X = blobs(700)[0] + 2.5
 TARGET, WEIGHTS = np.sin(2 * X[:, 0]) + X[:, 1] * X[:, 2], 1 + np.arange(700) % 3
 _INEXACT = "gamma='scale' ignores weights, and a gap of 1e-6 cannot fix predictions to 1e-7"
 
@@ -30,7 +30,7 @@ def test_scikit_learn_checks(estimator, check):
     ("name", "options"), [("SVR", {"epsilon": 0.3}), ("OneClassSVM", {"nu": 0.213})]
 )
 def test_libsvms_answers(name, options, kernel):
-    ours = getattr(dg, name)(kernel=kernel, tol=1e-11, **options).fit(X, TARGET, WEIGHTS)
+    ours = getattr(dg, name)(kernel=kernel, tol=1e-10, **options).fit(X, TARGET, WEIGHTS)
     peer = getattr(svm, name)(kernel=kernel, tol=1e-9, **options).fit(X, TARGET, WEIGHTS)
     values = "predict" if name == "SVR" else "decision_function"
     assert_allclose(getattr(ours, values)(X), getattr(peer, values)(X), atol=2e-3)

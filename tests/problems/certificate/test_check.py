@@ -94,6 +94,6 @@ def test_compiled_loss_and_entropy_match_scipy():
         assert beta[0] == pytest.approx(expit(-margin), rel=2e-15, abs=0)
     for p in np.concatenate([np.geomspace(1e-200, 0.5, 300), np.linspace(0.5, 0.999, 100)]):
         expected = entr(p) - (1 - p) * np.log1p(-p)
-        assert compiled_log_loss.total_entropy(p * one, one) == pytest.approx(
+        assert compiled_log_loss.total_entropy(one, one, p * one) == pytest.approx(
             expected, rel=2e-15, abs=0
         )

@@ -10,10 +10,10 @@ import statsmodels.api as sm
 from numpy.testing import assert_allclose
 
 import dualgap as dg
+from dualgap.problems.inference.errors import Inference
+from dualgap.problems.inference.fit import infer
 from dualgap.problems.judge import judge
 from dualgap.problems.points import Point
-from dualgap.problems.inference.errors import Inference
-from dualgap.problems.inference.logistic import infer
 from tests.samples import blobs, needs_shared
 from tests.test_real_data import fit_published, published
 
