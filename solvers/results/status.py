@@ -8,6 +8,7 @@ from dualgap.problems.data import inputs
 from dualgap.problems.data.dataset import Dataset
 from dualgap.problems.judge import Verdict
 from dualgap.problems.problem import Problem
+from dualgap.problems.spaces.kernel import KernelSpace
 from dualgap.problems.support.arrays import Array
 from dualgap.solvers.core.run import Run
 from dualgap.solvers.results.solution import Status
@@ -41,6 +42,10 @@ def _shortfall(run: Run, verdict: Verdict) -> tuple[Status, str]:
             Status.ITERATION_LIMIT,
             f"{effort} {report.trouble or f'Raise max_iter, or {other}.'}",
         )
+    space = run.problem.space
+    if isinstance(space, KernelSpace) and space.shift.advice and proof.rounding > run.tol / 10:
+        doubt = f"but it is uncertain by {proof.rounding:.1e}"
+        return Status.INACCURATE, f"There is {state}, {doubt}. {space.shift.advice}"
     if verdict.obstacle and not (report.trouble and proof.gap > 0.01):
         return Status.INACCURATE, f"There is {state}. {verdict.obstacle}"
     if proof.primal < math.inf and proof.rounding > max(run.tol / 10, proof.gap / 100):

@@ -15,7 +15,7 @@ from dualgap.problems.inference.fit import infer
 from dualgap.problems.judge import judge
 from dualgap.problems.points import Point
 from tests.samples import blobs, needs_shared
-from tests.test_real_data import fit_published, published
+from tests.end_to_end.test_real_data import fit_published, published
 
 
 def glm(X, y, **options):
@@ -127,7 +127,7 @@ def test_a_binding_norm_budget_gives_no_p_values(norm):
 def test_a_fit_that_is_only_within_tol_gives_no_errors():
     problem = dg.Logistic(*blobs(300))
     best = dg.solve(problem)
-    verdict = judge(problem, Point(best.coef + 1e-4, best.intercept))
+    verdict = judge(problem, Point(best.coef + 1e-4, best.intercept), 1e-6)
     assert verdict.certificate.proves(1e-6)
     inference = infer(problem, verdict)
     assert inference.classical is None and "not converged" in inference.notes[0]

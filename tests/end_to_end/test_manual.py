@@ -16,7 +16,7 @@ from dualgap.cli import main
 from tests.samples import blobs
 
 matplotlib.use("Agg")
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 pytestmark = pytest.mark.filterwarnings("ignore::dualgap.SolveWarning")
 
 
