@@ -6,6 +6,7 @@ from dualgap.solvers.core.ordering import in_turn
 from dualgap.solvers.core.run import Method, Run
 from dualgap.solvers.dual_cd import methods as dual_cd
 from dualgap.solvers.many_classes import methods as many_classes
+from dualgap.solvers.proximal import methods as proximal
 from dualgap.solvers.reductions import methods as reductions
 from dualgap.solvers.reductions import row_space
 from dualgap.solvers.semismooth import methods as semismooth
@@ -18,6 +19,7 @@ _DIRECT: tuple[Method, ...] = (
     *semismooth.METHODS,
     *dual_cd.METHODS,
     *smo.METHODS,
+    *proximal.METHODS,
     *row_space.methods((*smooth.METHODS, *semismooth.METHODS)),
 )
 METHODS = (*_DIRECT, *reductions.methods(_DIRECT))

@@ -70,6 +70,8 @@ def prices_for(problem: Problem, point: Point, beta: Array, H: Array) -> Prices:
             slope = penalty.ridge * w
         elif point.subgradient is not None:
             slope = point.subgradient
+        elif isinstance(penalty, SparsePenalty):
+            slope = penalty.subgradient(w, image[:-1])
         else:  # Moreau's decomposition gives a subgradient near Xᵀβ
             slope = w + image[:-1] - penalty.prox(w + image[:-1], 1.0)
         theta = data.theta_of(point._replace(coef=w))

@@ -1,0 +1,217 @@
+"""The proximal Newton subproblem: the least of  −v·p + ½pᵀ(H + damping)p + R(w + p).
+
+Coordinate descent finds the support, and Newton steps on that support finish, as in Wen, Yin,
+Goldfarb and Zhang, A fast algorithm for sparse reconstruction based on shrinkage, subspace
+optimization and continuation (2010). So the work hardly grows with the columns' correlation.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.linalg import lapack
+
+from dualgap.problems.support import deadline
+from dualgap.problems.support.arrays import Array
+from dualgap.solvers.proximal import subproblem_jit as jit
+from dualgap.solvers.proximal.entries import Entries
+from dualgap.solvers.proximal.hessian import Hessian
+
+_MOST_ROUNDS = 30  # of sweeps and a Newton step; the outer iteration goes on from there
+_MOST_SWEEPS = 8  # in a round, if the support will not settle
+_FAST_SWEEP = 0.4  # sweeps that cut the residual to this share need no help
+_MOST_CG_STEPS = 200
+_CG_FORCING = 1e-2  # of the residual, beyond which it is better to look at the support again
+_FEW_CHANGES = 0.1  # of the members, below which updating a factor beats starting afresh
+
+
+class NotDefiniteError(ArithmeticError):
+    """Rounding has outweighed the damping."""
+
+
+class Subproblem:
+    """It keeps its Cholesky factor from one solve to the next, while the ridge stays the same."""
+
+    def __init__(self, entries: Entries, hessian: Hessian) -> None:
+        self.entries, self.hessian, self.H = entries, hessian, hessian.operator
+        self.ridge, self.work = np.zeros(0), np.empty(len(entries))
+        self.members, self.count = np.empty(len(entries), np.int64), 0
+        self.factor = np.empty((0, 0))
+        self.overlap = self._overlap()
+        self.passes = 0  # products with H so far
+
+    def _overlap(self) -> Array | float:
+        """A factor that makes the diagonal bound each block of H, by Gershgorin's theorem."""
+        entries, gram = self.entries, self.hessian.gram
+        if not entries.grouped:
+            return 1.0
+        sizes = np.diff(entries.starts)
+        if gram is None:  # diag p − ppᵀ is within twice its diagonal
+            classes = len(self.hessian.h)
+            return np.repeat(np.maximum(sizes / classes * min(classes, 2), 1), sizes)
+        root = 1 / np.sqrt(self.hessian.diagonal + 1e-300)
+        inside = np.abs(gram, where=entries.block[:, None] == entries.block, out=0 * gram)
+        return np.maximum(root * (inside @ root), 1)
+
+    def solve(
+        self, w: Array, v: Array, scale: float, damping: Array, allowed: Array, forcing: float
+    ) -> tuple[Array, float]:
+        """w + p, and its residual against that `allowed`, for the Hessian scale·H.
+
+        It may stop once that residual is a share `forcing` of the first.
+        """
+        entries, ridge = self.entries, (self.entries.l2 + damping) / scale
+        if len(ridge) != len(self.ridge) or not np.allclose(ridge, self.ridge, 1e-12, 0):
+            self.ridge, self.count = ridge, 0
+        self.x, self.state, self.l1 = w.copy(), self.hessian.state(), entries.l1 / scale
+        self.linear, self.allowed = -(v + damping * w) / scale, allowed / scale
+        self.metric = self.overlap * self.hessian.diagonal + self.ridge
+        residual = self._sweep()[0]
+        goal = max(forcing * residual, 1.0)
+        for _ in range(_MOST_ROUNDS):
+            for _ in range(_MOST_SWEEPS):
+                before, (residual, switched) = residual, self._sweep()
+                if residual <= goal:
+                    return self.x, residual
+                if residual > _FAST_SWEEP * before and switched <= len(w) // 200:
+                    break
+            if deadline.seconds_left() <= 0:
+                break
+            self._newton_step(goal)
+            if (residual := self._sweep()[0]) <= goal:
+                break
+        return self.x, residual
+
+    def _sweep(self) -> tuple[float, int]:
+        entries = self.entries
+        self.passes += 1
+        return jit.sweep(
+            self.H, self.state, self.x, self.linear, self.ridge, self.metric,
+            self.l1, entries.low, entries.high, entries.starts, self.allowed, self.work,
+        )  # fmt: skip
+
+    def _newton_step(self, goal: float) -> None:
+        entries, x = self.entries, self.x
+        moving = (entries.norms(x) > 0) | (self.l1 == 0)
+        if entries.bounded:
+            moving &= (entries.low < x) & (x < entries.high)
+        if not moving.any():
+            return
+        if self.hessian.gram is None or entries.grouped:
+            self._projected_step(np.flatnonzero(moving), goal)
+            return
+        kept, wanted = np.count_nonzero(moving[self.members[: self.count]]), moving.sum()
+        if not kept or self.count + wanted - 2 * kept > _FEW_CHANGES * wanted:
+            members = np.flatnonzero(moving)
+            members = members[np.argsort(-np.abs(x[members]) * np.sqrt(self.metric[members]))]
+            self._factorise(
+                members, self._block_of_gram(members)
+            )  # the likeliest to leave are last
+        self.count = jit.update_factor(
+            self.H, self.ridge, self.factor, self.members, self.count, moving
+        )
+        if self.count < 0:
+            raise NotDefiniteError
+        self.count = jit.active_set_step(
+            self.H, self.state, x, self.linear, self.ridge,
+            self.l1, entries.low, entries.high, self.factor, self.members, self.count,
+        )  # fmt: skip
+
+    def _block_of_gram(self, members: Array) -> Array:
+        matrix: Array = self.H.take(members, axis=0).take(members, axis=1)
+        matrix.ravel()[:: len(members) + 1] += self.ridge[members]
+        return matrix
+
+    def _factorise(self, members: Array, matrix: Array) -> None:
+        upper, failed = lapack.dpotrf(matrix.T, overwrite_a=True, clean=False)
+        if failed:
+            raise NotDefiniteError
+        if not self.factor.size:
+            self.factor = np.empty((len(self.entries),) * 2)
+        self.count = count = len(members)
+        self.members[:count], self.factor[:count, :count] = members, upper.T
+
+    def _projected_step(self, members: Array, goal: float) -> None:
+        """A Newton step by conjugate gradients. A block that passes zero on it stops there."""
+        entries, x = self.entries[members], self.x[members]
+        l1, ridge = self.l1[members], self.ridge[members]
+        norms = entries.norms(x) + 1e-300
+        unit = x / norms
+        # The Hessian of λ‖x‖ is this times I − uuᵀ.
+        bend = l1 / norms * (entries.block_sums(np.ones(len(x))) > 1)
+        slope = self.linear[members] + ridge * x + jit.products(self.H, self.state, members)
+
+        def times(p: Array) -> Array:
+            product = jit.products(self.H, self._state_of(members, p), members) + ridge * p
+            if entries.grouped:
+                product += bend * (p - unit * entries.block_sums(unit * p))
+            return product
+
+        precondition = self._preconditioner(entries, members, unit, bend)
+        limit = goal * self.allowed[members] / 2
+        step = _conjugate_gradients(times, precondition, -(slope + l1 * unit), limit)
+        for _ in range(30):
+            new = np.clip(x + step, entries.low, entries.high)
+            new[(entries.block_sums(new * unit) <= 0) & (l1 > 0)] = 0
+            change = new - x
+            state = self._state_of(members, change)
+            curvature = jit.products(self.H, state, members) + ridge * change
+            growth = change * (new + x) / (entries.norms(new) + norms)  # of ‖x‖, by entry
+            if change @ (slope + curvature / 2) + l1 @ growth < 0:
+                self.x[members] = new
+                self.state += state
+                return
+            step /= 3
+
+    def _state_of(self, members: Array, p: Array) -> Array:
+        state = self.hessian.state()
+        jit.move(self.H, state, members, p)
+        self.passes += 1
+        return state
+
+    def _preconditioner(
+        self, entries: Entries, members: Array, unit: Array, bend: Array
+    ) -> Callable[[Array], Array]:
+        """A Cholesky factor, which may be an earlier step's, or else H's diagonal stands for H."""
+        if self.hessian.gram is not None:
+            if not np.array_equal(members, self.members[: self.count]):
+                matrix = self._block_of_gram(members)
+                matrix -= np.outer(bend * unit, unit) * (entries.block[:, None] == entries.block)
+                matrix.ravel()[:: len(members) + 1] += bend * (1 + 1e-14)
+                self._factorise(members, matrix)
+
+            def by_factor(residual: Array) -> Array:
+                residual = residual.copy()
+                jit.solve(self.factor, residual)
+                return residual
+
+            return by_factor
+        diagonal = (self.hessian.diagonal + self.ridge)[members]
+        inverse = 1 / (diagonal + bend)
+        if not entries.grouped:
+            return inverse.__mul__
+        # The Sherman-Morrison formula, for each block.
+        weight = bend / (entries.block_sums(unit**2 * diagonal * inverse) + 1e-300) * unit * inverse
+        return lambda r: np.asarray(inverse * r + weight * entries.block_sums(unit * inverse * r))
+
+
+def _conjugate_gradients(
+    times: Callable[[Array], Array],
+    precondition: Callable[[Array], Array],
+    residual: Array,
+    limit: Array,
+) -> Array:
+    goal = max(1.0, _CG_FORCING * float(np.abs(residual / limit).max()))
+    step, direction = np.zeros(len(residual)), precondition(residual)
+    energy = residual @ direction
+    for _ in range(_MOST_CG_STEPS):
+        product = times(direction)
+        if not (curvature := direction @ product) > 0:
+            break
+        step += energy / curvature * direction
+        residual = residual - energy / curvature * product
+        if np.abs(residual / limit).max() <= goal or deadline.seconds_left() <= 0:
+            break
+        scaled, before = precondition(residual), energy
+        energy = residual @ scaled
+        direction = scaled + energy / before * direction
+    return step

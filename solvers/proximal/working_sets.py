@@ -1,0 +1,101 @@
+"""Chooses the blocks on which proximal Newton works, for one C or along a path.
+
+One fit grows its set as celer (Massias, Gramfort and Salmon, 2018) and skglm (Bertrand and others,
+2022) do, among the blocks that the gap-safe rule (Fercoq, Gramfort and Salmon, 2015) has not
+discarded. A path predicts its sets, in the manner of glmnet's strong rules (Tibshirani and others,
+2012). Only the certificate, which reads every column, says that nothing was missed.
+"""
+
+import math
+
+import numpy as np
+
+from dualgap.problems.problem import Problem
+from dualgap.problems.support.arrays import Array
+from dualgap.solvers.core.run import Run
+from dualgap.solvers.proximal.newton import Iterate
+
+_FEW_ENTRIES = 64  # a model this small is worked on whole
+_FIRST_BLOCKS = 30
+_NEAR = 0.8  # a zero block with less saturation than this is not about to move
+_MOST_ROUNDS = 100
+_ROUGH = 1e-2  # the gap that is enough while many blocks have yet to enter
+
+
+def settle(iterate: Iterate, problem: Problem, tol: float, run: Run) -> bool:
+    """Minimise over all of θ, to a relative gap of about `tol`. Says whether that worked."""
+    entries = iterate.all
+    if len(entries) <= _FEW_ENTRIES:
+        iterate.work_on(np.ones(len(entries), dtype=bool))
+        return iterate.minimise(tol, run)
+    if not iterate.theta[entries.l1 > 0].any():
+        iterate.work_on(entries.l1 == 0)
+        iterate.minimise(_ROUGH, run)
+
+    candidates, reached, converged = np.ones(len(entries), dtype=bool), math.inf, False
+    for _ in range(_MOST_ROUNDS):
+        if run.spent:
+            break
+        v = iterate.store.image(iterate.beta)[entries.column, entries.output]
+        saturation = entries.saturation(v)
+        support = (entries.norms(iterate.theta) > 0) | (entries.l1 == 0)
+        known = iterate.chosen if reached < math.inf else support
+        excess = float(np.max(saturation, where=~known, initial=1.0)) - 1
+        if reached <= tol and not excess:
+            return converged
+        candidates &= ~_surely_zero(iterate, problem, v, saturation)
+        if excess or reached == math.inf:
+            iterate.work_on(_grown(iterate, support, saturation * candidates))
+        left_out = candidates & ~iterate.chosen
+        crowded = np.max(saturation, where=left_out, initial=0.0) > 1
+        reached = _ROUGH if crowded else min(_ROUGH, excess**2 / 100)
+        reached = tol if reached < 30 * tol or not left_out.any() else reached
+        converged = iterate.minimise(reached, run)
+        if not left_out.any() and reached <= tol:
+            return converged
+    return False
+
+
+def _grown(iterate: Iterate, support: Array, saturation: Array) -> Array:
+    """The support, and as many blocks again of those that are the most saturated."""
+    first = iterate.all.starts[:-1]
+    outside = np.where(support, 0.0, saturation)
+    room, scores = max(_FIRST_BLOCKS, np.count_nonzero(support[first])), outside[first]
+    scores = scores[scores > _NEAR]
+    threshold = np.partition(scores, -room)[-room] if len(scores) > room else _NEAR
+    return np.asarray(support | (outside >= threshold))
+
+
+def _surely_zero(iterate: Iterate, problem: Problem, v: Array, saturation: Array) -> Array:
+    """The gap-safe rule: the optimal β is within √(2·gap·max h) of a feasible one.
+
+    It is applied only where scaling β makes it feasible, as it does once Σβ = 0.
+    """
+    entries, data, smoothness = iterate.all, problem.data, problem.loss.smoothness
+    beta = iterate.beta.T if data.class_shape else iterate.beta[0]
+    plain = smoothness and problem.penalty.free is None and not problem.constraints
+    if not plain or np.abs(v[entries.l1 == 0]).sum() > 1e-9 * np.abs(beta).sum():
+        return np.zeros(len(v), dtype=bool)
+    scale = 1 / np.max(saturation, where=entries.l1 > 0, initial=1.0)
+    beta = problem.loss.clip(data.y, problem.cost, scale * beta)
+    dual = problem.loss.dual_total(data.y, problem.cost, beta).value
+    dual -= 0 if data.offset is None else np.vdot(beta, data.offset)
+    primal = iterate.terms.value + entries.penalty(iterate.theta)
+    radius = math.sqrt(2 * (abs(primal - dual) + 1e-9 * primal) * smoothness * problem.cost.max())
+    lengths = entries.norms(iterate.store.sizes[entries.column]) * math.sqrt(data.n)
+    return np.asarray(scale * saturation + radius * lengths / entries.l1 < 1)
+
+
+def predict(iterate: Iterate, growth: float) -> None:
+    """The working set for a θ that is nearly right, after C has grown by the share `growth`.
+
+    The present set is kept if it will do, and with it the Hessian.
+    """
+    entries = iterate.all
+    if len(entries) <= _FEW_ENTRIES or iterate.chosen.all():
+        iterate.work_on(np.ones(len(entries), dtype=bool))
+        return
+    v = iterate.store.overestimate(iterate.terms.beta)[entries.column, entries.output]
+    saturation, support = entries.saturation(v), entries.norms(iterate.theta) > 0
+    if ((support | (saturation > 1 - 0.3 * growth)) & ~iterate.chosen).any():
+        iterate.work_on(support | (saturation > 1 - growth))
