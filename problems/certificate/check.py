@@ -83,7 +83,8 @@ def check(problem: Problem, products: Products, b: Intercept, dual: DualPoint) -
     y, f, error = _scores(problem, products, b)
     loss = _loss(problem, y, f, error, products.accurate)
     penalty = _penalty(problem, products)
-    primal = penalty.value + loss.value + problem.balance * float(np.sum(b))
+    in_b = problem.balance and problem.balance * float(np.sum(b))
+    primal = penalty.value + loss.value + in_b
     breach = 0.0
     if problem.constraints:
         breach = problem.constraints.violation(problem.data, products.coef, b, dual.prices)
@@ -94,13 +95,13 @@ def check(problem: Problem, products: Products, b: Intercept, dual: DualPoint) -
     gain = _gain(problem, y, products, share)
     conjugate = _conjugate(problem, products, v, v_error, dual)
     beta, offset = products.beta, problem.data.offset
-    shift = _sum(np.zeros(1) if offset is None else beta * offset, share)
+    shift = Bounded(0.0, 0.0) if offset is None else _sum(beta * offset, share)
     lower = gain.value - shift.value - conjugate.value + dual.constant
     if not problem.loss.contains(problem.data.y, problem.cost, beta):
         lower = -math.inf
 
     parts = (loss, penalty, gain, shift, conjugate)
-    sizes = sum(abs(part.value) for part in parts) + problem.balance * abs(float(np.sum(b)))
+    sizes = sum(abs(part.value) for part in parts) + abs(in_b)
     rounding = sum(part.error for part in parts) + gamma(8) * (sizes + abs(dual.constant))
     scale = problem.gap_scale(primal, separated=dual.witness is not None)
 
@@ -141,7 +142,7 @@ def _scores(
     """The targets, the scores and their error, which is in the form of `Products.score_error`."""
     data, f = problem.data, products.scores
     y, shift = data.y, local_intercept(problem, products.coef, b)
-    each = np.ndim(products.score_error) > 0
+    each = isinstance(products.score_error, np.ndarray)
     sizes = np.abs(f).reshape(data.n, -1).max(axis=1) if each else products.score_terms
     ones = 1.0 if each else math.sqrt(data.n)
 
@@ -172,7 +173,9 @@ def _loss(problem: Problem, y: Array, f: Array, error: float | Array, accurate: 
         total = _any_order(loss.total(y, cost, f), gamma(len(y) + operations))
 
     def through(slopes: Array) -> float:
-        return float(slopes @ error if np.ndim(error) else np.linalg.norm(slopes) * error)
+        if isinstance(error, np.ndarray):
+            return float(slopes @ error)
+        return math.sqrt(slopes @ slopes) * error
 
     moved = loss.lipschitz * through(cost)
     if accurate or not moved <= _NEGLIGIBLE * total.value:

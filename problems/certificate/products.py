@@ -69,7 +69,8 @@ def linear_products(space: LinearSpace, w: Array, beta: Array, accurate: bool) -
         X = rows.resident() if rows.sparse else None
         longest_row = rows.d if X is None else np.diff(X.indptr).max()
         score_error = gamma(longest_row + 1) * score_terms
-        v_terms = norms * np.sqrt(np.einsum("i...,i...->...", beta, beta))
+        squares = beta @ beta if beta.ndim == 1 else np.einsum("ik,ik->k", beta, beta)
+        v_terms = norms * np.sqrt(squares)
         v_error = gamma(rows.n + 1) * v_terms
     return Products(
         w, beta, scores, score_error, score_terms, w, 0.0, v, v_error, v_terms, norms, accurate

@@ -47,6 +47,10 @@ class LogLoss(MarginLoss):
     def conjugate(self, y: Array, u: Array) -> Array:
         return np.asarray(-entropy(-u * y, 1.0))
 
+    def steepest(self, y: Array, f: Array, error: float | Array) -> Array:
+        """The slope grows as the margin falls."""
+        return np.asarray(1 / (1 + np.exp(y * f - 2 * error)))
+
     def total(self, y: Array, cost: Array, f: Array) -> Sum:
         if len(y) < COMPILED_ROWS:
             return super().total(y, cost, f)

@@ -31,7 +31,9 @@ def leverage(data: Dataset, ridge: float | Array, h: Array | None = None) -> Arr
         return None
     diagonal = columns.size**2 if h is None else weighted_squares(rows, h)
     lengths = weighted_norms(rows, 1 / (diagonal + ridge + 1e-300))
-    return np.asarray(lengths + np.median(lengths[:: rows.n // 500 + 1]) / 2 + 1e-100)
+    some = np.sort(lengths[:: rows.n // 500 + 1])
+    lengths += some[len(some) // 2] / 2 + 1e-100  # so that no row is left out
+    return lengths
 
 
 def stratified(data: Dataset, size: float, lengths: Array | None = None) -> tuple[Array, Array]:

@@ -11,7 +11,7 @@ from dualgap.problems.problem import Problem
 from dualgap.solvers.core import costs
 from dualgap.solvers.core.continuation import with_starts
 from dualgap.solvers.core.run import Method, Run
-from dualgap.solvers.smooth import float32_cg
+from dualgap.solvers.smooth import float32
 from dualgap.solvers.smooth.exact import MOST_EXACT_COLUMNS
 from dualgap.solvers.smooth.least_squares import factorise
 from dualgap.solvers.smooth.newton import minimise
@@ -47,14 +47,14 @@ def _newton(problem: Problem, run: Run, start: Point | None) -> None:
 
 def _suits_float32(problem: Problem) -> bool:
     logistic = _is_smooth(problem) and type(problem.loss) is LogLoss and not problem.constraints
-    return logistic and problem.penalty.free is None and float32_cg.fits(problem.data.rows)
+    return logistic and problem.penalty.free is None and float32.fits(problem.data.rows)
 
 
 def _in_float32(
-    problem: Problem, run: Run, start: Point | None, copy: float32_cg.Float32Copy | None = None
+    problem: Problem, run: Run, start: Point | None, copy: float32.Float32Copy | None = None
 ) -> None:
     """Newton's method supplies any digits that float32 cannot, and then shows in the route."""
-    data, copy = problem.data, copy or float32_cg.Float32Copy(problem)
+    data, copy = problem.data, copy or float32.Float32Copy(problem)
     if start is None or start.coef is None:
         theta = LogisticObjective(problem).null_model()
     else:
@@ -70,9 +70,9 @@ def _in_float32(
 
 
 def _path_in_float32(runs: Sequence[Run]) -> None:
-    copy = float32_cg.Float32Copy(runs[0].problem)
+    copy = float32.Float32Copy(runs[0].problem)
     for run, start in with_starts(runs):
-        run.enter(FLOAT32_CG.name)
+        run.enter(FLOAT32.name)
         _in_float32(run.problem, run, start, copy)
 
 
@@ -92,9 +92,9 @@ def _factorising_cost(problem: Problem) -> float:
 
 
 NEWTON = Method("newton", _newton, _is_smooth, _newton_cost)
-FLOAT32_CG = Method(
-    "float32-cg", _in_float32, _suits_float32, lambda problem: _newton_cost(problem) / 3,
+FLOAT32 = Method(
+    "float32-newton", _in_float32, _suits_float32, lambda problem: _newton_cost(problem) / 3,
     solve_path=_path_in_float32,
 )  # fmt: skip
 FACTORISE = Method("factorise", factorise, _suits_factorising, _factorising_cost)
-METHODS = (FLOAT32_CG, FACTORISE, NEWTON)
+METHODS = (FLOAT32, FACTORISE, NEWTON)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from dualgap.problems.data.rows import Rows, join, streamed, total
+from dualgap.problems.data.rows import Rows, join, total
 from dualgap.problems.losses.logistic import LogLoss
 from dualgap.problems.losses.logistic_terms import curvature, loss_and_multiplier
 from dualgap.problems.losses.regression import Squared
@@ -63,13 +63,9 @@ class LogisticObjective(OneScore):
         return np.asarray(self.data.y * scores)[:, None]
 
     def on_block(self, theta: Array) -> Callable[..., Terms]:
-        w, b, by_row = theta[:-1], theta[-1], streamed(self.data.rows)
+        w, b = theta[:-1], theta[-1]
 
         def task(block: Matrix, y: Array, cost: Array, offset: Array | None = None) -> Terms:
-            if offset is None and by_row(block):
-                from dualgap.problems.losses.logistic_jit import terms_by_row
-
-                return terms_by_row(block, w, b, y, cost)
             scores = block @ w
             if offset is not None:
                 scores += offset

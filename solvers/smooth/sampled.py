@@ -20,6 +20,7 @@ from dualgap.solvers.smooth.quasi_newton import Hessians
 
 ROWS_PER_PARAMETER = 30
 _FEW_ENTRIES = 30_000  # drawing a sample of so few would cost more than using them all
+_LEVERAGE_LASTS = 0.9  # until the objective has fallen to this share
 _SATURATING_SWING = 4  # a score that moves further has crossed all of the loss's curvature
 
 
@@ -50,6 +51,8 @@ class SampledHessians(Hessians):
             self.data.rows, ROWS_PER_PARAMETER * objective.size, objective.pass_cost, self._row_cost
         )
         self._secant: Array | None = None  # curvatures that overshooting steps revealed
+        self._lengths: Array | None = None  # the rows' leverage
+        self._measured_at = math.inf  # the objective at that time
         self._factor: Factor | None = None
         self._drawn: Sample | None = None  # the rows behind it
 
@@ -74,7 +77,9 @@ class SampledHessians(Hessians):
         whole = self.sample_size >= rows.n or self.sample_size > rows.most_gathered
         if whole or rows.entries < _FEW_ENTRIES or not h.any():
             return Sample(slice(None), rows, h)
-        lengths = leverage(self.data, objective.ridge, h)
+        if state.value < _LEVERAGE_LASTS * self._measured_at:
+            self._lengths, self._measured_at = leverage(self.data, objective.ridge, h), state.value
+        lengths = self._lengths
         index, inflation = draw(h if lengths is None else h * lengths, self.sample_size)
         if for_multipliers:
             inflation = np.minimum(inflation, 2 * rows.n / self.sample_size)
@@ -88,7 +93,7 @@ class SampledHessians(Hessians):
         return self._factor
 
     def enlarge(self) -> None:
-        self.exact = self.sample_size >= self.data.n
+        self.exact, self._measured_at = self.sample_size >= self.data.n, math.inf
         self.sample_size = min(2 * self.sample_size, self.data.n)
 
     def make_exact(self) -> None:
@@ -102,6 +107,7 @@ class SampledHessians(Hessians):
         swing = np.abs(self.data.times(move))
         secant = np.abs(trial.beta - state.beta) / (swing + 1) * (swing > _SATURATING_SWING)
         secant = np.minimum(secant, -dot(state.gradient, move))  # holds the swing to about 1
+        self._measured_at = math.inf
         self._secant = secant if self._secant is None else np.maximum(secant, self._secant)
 
     def may_be_singular(self) -> bool:

@@ -6,7 +6,7 @@ from dualgap.problems.spaces.linear import LinearSpace
 from dualgap.problems.support.arrays import Array
 from dualgap.solvers.core.run import Run
 from dualgap.solvers.core.sampling import leverage, stratified
-from dualgap.solvers.smooth import exact, float32_cg
+from dualgap.solvers.smooth import exact, float32
 from dualgap.solvers.smooth.constrained import ConstrainedSteps
 from dualgap.solvers.smooth.newton import Newton, first_state
 from dualgap.solvers.smooth.one_score import LogisticObjective, OneScore, objective_of
@@ -37,9 +37,9 @@ def _cheap_fit(objective: OneScore, run: Run) -> Array | None:
     problem, data = objective.problem, objective.data
     if not isinstance(objective, LogisticObjective):
         return None
-    if not (objective.strongly_convex or problem.constraints) and float32_cg.fits(data.rows):
+    if not (objective.strongly_convex or problem.constraints) and float32.fits(data.rows):
         most = min(run.iterations_left, _ROUGH_STEPS)
-        copy = float32_cg.Float32Copy(problem)
+        copy = float32.Float32Copy(problem)
         fit = copy.minimise(problem, objective.null_model(), most, enough=_FLOAT32_DECREMENT)
         run.advance(fit.steps)
         return fit.theta
@@ -56,8 +56,8 @@ def _on_a_sample(objective: OneScore, run: Run) -> Array | None:
     sample = data.stand_in(data.rows.take_compactly(index), data.y[index], weights, offset)
     problem = problem.unconstrained().on(LinearSpace(sample))
     enough = min(0.3 * data.d / sample.n, 0.05)  # sampling alone costs about d/2 rows' loss
-    if float32_cg.fits(sample.rows):
-        copy = float32_cg.Float32Copy(problem)
+    if float32.fits(sample.rows):
+        copy = float32.Float32Copy(problem)
         return copy.minimise(problem, objective.null_model(), _ROUGH_STEPS, enough=enough / 4).theta
     uncounted = Run(problem, run.tol, _ROUGH_STEPS)
     newton = begin(problem, uncounted, None)

@@ -10,7 +10,7 @@ from scipy.special import expit
 from sklearn.datasets import load_digits
 
 import dualgap as dg
-from dualgap.solvers.smooth import float32_cg
+from dualgap.solvers.smooth import float32
 from tests.samples import blobs
 
 LAYOUTS = {
@@ -41,7 +41,7 @@ def one_hot(n, levels=6):
     return X, X @ random.normal(size=levels) > random.logistic(size=n)
 
 
-@pytest.mark.parametrize("method", ["newton", "float32-cg"])
+@pytest.mark.parametrize("method", ["newton", "float32-newton"])
 @pytest.mark.parametrize("layout", ["dense", "fortran", "sparse"])
 @pytest.mark.parametrize("plain", [True, False])
 def test_each_method_finishes_alone(method, layout, plain):
@@ -56,18 +56,18 @@ def test_each_method_finishes_alone(method, layout, plain):
 
 def test_newton_supplies_the_digits_that_float32_lacks():
     X, y = blobs(2000, 8)
-    solution = dg.solve(dg.Logistic(X * np.geomspace(1, 1e6, 8), y, C=1), "float32-cg", tol=1e-11)
-    assert (solution.status, solution.route) == ("optimal", ("float32-cg", "newton"))
+    solution = dg.solve(dg.Logistic(X * np.geomspace(1, 1e6, 8), y, C=1), "float32-newton", tol=1e-11)
+    assert (solution.status, solution.route) == ("optimal", ("float32-newton", "newton"))
 
 
 def test_a_path_shares_one_float32_copy(monkeypatch):
-    copies, make = [], float32_cg.Float32Copy
-    monkeypatch.setattr(float32_cg, "Float32Copy", lambda p: copies.append(p) or make(p))
+    copies, make = [], float32.Float32Copy
+    monkeypatch.setattr(float32, "Float32Copy", lambda p: copies.append(p) or make(p))
     (X, y), Cs = blobs(1500, 6), np.geomspace(0.01, 10, 7)
     solutions = dg.path(dg.Logistic(X, y, C=1), Cs)
     assert len(copies) == 1
     for C, solution in zip(Cs, solutions, strict=True):
-        assert solution.route[-1] == "float32-cg"
+        assert solution.route[-1] == "float32-newton"
         assert solution.objective == pytest.approx(by_scipy(X, y, C)[0], rel=1e-6)
 
 
@@ -142,7 +142,7 @@ def test_a_warm_start_within_tol_still_gets_full_precision():
     np.testing.assert_allclose(warm.coef, cold.coef, rtol=1e-11)
 
 
-@pytest.mark.parametrize("method", ["newton", "float32-cg"])
+@pytest.mark.parametrize("method", ["newton", "float32-newton"])
 @pytest.mark.parametrize(("scale", "C"), [(1e-5, 1.0), (1.0, 1e-12), (1e-60, 1.0)])
 def test_a_faint_signal_points_where_the_optimum_does(method, scale, C):
     X, y = blobs(2000, 5)
@@ -162,7 +162,7 @@ def test_aliased_columns_are_told_from_nearly_aliased_ones(layout, noise):
     assert solution.log_likelihood == pytest.approx(expected.llf, rel=1e-7)
 
 
-def test_long_rows_taken_one_at_a_time_agree_with_blas():
+def test_rows_that_the_check_takes_one_at_a_time_agree_with_blas():
     X, y = blobs(20_001, 110)
     by_row, by_blas = (
         dg.solve(dg.Logistic(layout(X), y, C=1), "newton", tol=1e-10)
