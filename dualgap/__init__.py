@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from dualgap.cvxpy_bridge.front import from_cvxpy, register, solve
 from dualgap.problems.certificate.check import Certificate
 from dualgap.problems.contracts import check
 from dualgap.problems.formulations.logistic import Logistic, Multinomial
@@ -23,7 +24,6 @@ from dualgap.solvers.results.ensemble import Ensemble
 from dualgap.solvers.results.solution import Solution, Status
 from dualgap.solvers.results.storage import load
 from dualgap.solvers.selection.path import path
-from dualgap.solvers.solve import solve
 from dualgap.solvers.verify import verify
 
 if TYPE_CHECKING:
@@ -67,8 +67,10 @@ __all__ = [
     "certify",
     "check",
     "compare",
+    "from_cvxpy",
     "load",
     "path",
+    "register",
     "solve",
     "verify",
 ]

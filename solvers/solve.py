@@ -48,7 +48,8 @@ def solve(
 
     Parameters
     ----------
-    problem : Problem
+    problem : Problem or cvxpy.Problem
+        `dualgap.solve` reads a CVXPY model as `from_cvxpy` does, and fills in its values too.
     solver : str or function
         "auto", "native", the name of one native method, a baseline ("gd", "sgd", "accelerated")
         or any installed CVXPY solver. A function takes the problem, and returns
