@@ -19,7 +19,8 @@ from dualgap.problems.penalties.ridge import L2
 from dualgap.problems.problem import Problem
 from dualgap.problems.support.errors import InfeasibleError
 from dualgap.solvers.certify import certify
-from dualgap.solvers.compare import Comparison, compare
+from dualgap.solvers.comparison.compare import compare
+from dualgap.solvers.comparison.table import Comparison
 from dualgap.solvers.results.ensemble import Ensemble
 from dualgap.solvers.results.solution import Solution, Status
 from dualgap.solvers.results.storage import load

@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -20,7 +21,7 @@ from dualgap.solvers.baselines import method as baselines
 from dualgap.solvers.core.progress import Progress
 from dualgap.solvers.core.run import DEFAULT_MEMORY_MB, Method, Report, Run
 from dualgap.solvers.results.conclusion import conclude
-from dualgap.solvers.results.solution import Solution, Status
+from dualgap.solvers.results.solution import Solution, Status, Trace
 from dualgap.solvers.tidy import tidy
 from dualgap.solvers.via_cvxpy import backends
 from dualgap.solvers.via_cvxpy.mixed_integer import branch_and_bound
@@ -28,6 +29,8 @@ from dualgap.solvers.via_cvxpy.route import CvxpyRoute
 
 Solver = str | Callable[[Problem], Any]
 Step = Callable[[Run, Point | None], None]
+
+_TRACE_GROWTH = 1.3  # between the counts of iterations in a trace
 
 
 def solve(
@@ -40,6 +43,7 @@ def solve(
     warm_start: Solution | None = None,
     threads: int | None = None,
     verbose: bool = False,
+    trace: bool = False,
     **solver_options: Any,
 ) -> Solution:
     """Solve a problem to a certified relative duality gap of `tol`, or say why not.
@@ -66,12 +70,15 @@ def solve(
         By default, as many as BLAS may use.
     verbose : bool
         Show a progress bar even for a short solve, or off a terminal.
+    trace : bool
+        Record both bounds along the way, for `plot.gap`. They come from solving again with
+        lower limits on the iterations, which takes several times as long.
     **solver_options
         `memory_mb` (1024) for the native methods, `learning_rate` for a baseline, and `screen`,
         `polish` and the solver's own settings for CVXPY.
     """
     solution = solve_quietly(
-        problem, solver, form, tol, time_limit, max_iter, warm_start, threads, verbose,
+        problem, solver, form, tol, time_limit, max_iter, warm_start, threads, verbose, trace,
         **solver_options,
     )  # fmt: skip
     warn_unless_optimal(solution)
@@ -108,6 +115,7 @@ def solve_quietly(
     warm_start: Solution | None = None,
     threads: int | None = None,
     verbose: bool = False,
+    trace: bool = False,
     **options: Any,
 ) -> Solution:
     """`solve`, for callers that report the status themselves."""
@@ -127,7 +135,10 @@ def solve_quietly(
             with run.timed():
                 problem.refresh()
                 _follow(run, steps, start)
-            return conclude(run)
+            solution = conclude(run)
+            if arguments.flag("trace", trace):
+                solution = replace(solution, trace=_trace(run, steps, start, solution))
+            return solution
         finally:
             progress.close()
 
@@ -145,6 +156,19 @@ def _follow(run: Run, steps: list[Step], start: Point | None) -> None:
             step(run, start)
     if start is not None and run.best is None:
         run.offer(start)
+
+
+def _trace(run: Run, steps: list[Step], start: Point | None, solution: Solution) -> Trace:
+    """Solves are deterministic, so a shorter one is the beginning of this one."""
+    records, count = [], 1
+    while count < run.iterations and run.seconds_left > 0:
+        short = Run(run.problem, run.tol, count, run.memory_mb)
+        _follow(short, steps, start)
+        if short.best is not None:
+            records.append((count, short.best.certificate.primal, short.best.certificate.dual))
+        count = max(count + 1, int(_TRACE_GROWTH * count))
+    records.append((run.iterations, solution.certificate.primal, solution.certificate.dual))
+    return Trace(*map(np.array, zip(*records, strict=True)))
 
 
 def _route(

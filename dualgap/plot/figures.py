@@ -9,7 +9,7 @@ from dualgap.plot.style import COLOURS, DASHES, MARKERS, axes_for, finish, plain
 from dualgap.problems.data import inputs
 from dualgap.problems.support import arguments
 from dualgap.problems.support.arrays import Array, Matrix, dense
-from dualgap.solvers.compare import Comparison
+from dualgap.solvers.comparison.table import Comparison
 from dualgap.solvers.results.solution import Solution
 
 _MOST_POINTS = 3000

@@ -101,11 +101,12 @@ class Dataset:
 
     def among(self, index: Array) -> "Dataset":
         """The chosen rows, as a training set of their own."""
-        X = self.X[index]
+        X, origin = self.X[index], self.columns.origin  # constraints are stated about that origin
+        columns = Columns.of(self.rows.take(index) if origin.any() else X, may_shift=False)
         return replace(
             self,
             X=X,
-            columns=Columns.of(X, may_shift=bool(self.columns.origin.any())),
+            columns=replace(columns, origin=origin),
             y=self.y[index],
             weights=self.weights[index],
             sample_weight=None if self.sample_weight is None else self.sample_weight[index],

@@ -25,6 +25,8 @@ import scipy
 from numba.core import caching, compiler, serialize
 from numba.misc.appdirs import AppDirs
 
+from dualgap.problems.support import compile_clock
+
 # Whether SciPy's BLAS and LAPACK take 64-bit integers, which is built into code that calls them.
 ILP64 = bool(scipy.show_config("dicts")["Build Dependencies"]["blas"].get("cython blas ilp64"))
 
@@ -67,6 +69,7 @@ class CodeCache(caching.NullCache):  # type: ignore[misc]
                 seal, code = stored[:_SEAL_BYTES], stored[_SEAL_BYTES:]
                 if seal == self._seal(path, code):
                     return compiler.CompileResult._rebuild(context, *pickle.loads(code))
+        compile_clock.announce()
         return None
 
     def save_overload(self, signature: Any, result: Any) -> None:

@@ -5,7 +5,9 @@ from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 
+from dualgap.problems.support import compile_clock
 from dualgap.problems.support.code_cache import CodeCache
 
 if numba.config.DISABLE_JIT:
@@ -18,6 +20,17 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Sums may be reordered, which vectorises them. NaN and infinity keep their meaning.
 REORDER = {"contract", "nsz", "reassoc"}
 IN_ORDER = {"contract"}
+
+
+class _Stopwatch(event.Listener):  # type: ignore[misc]
+    def on_start(self, _: Any) -> None:
+        compile_clock.start()
+
+    def on_end(self, _: Any) -> None:
+        compile_clock.stop()
+
+
+event.register("numba:compiler_lock", _Stopwatch())
 
 
 def _jit(function: Function, allocates: bool, fastmath: set[str] | bool = REORDER) -> Function:

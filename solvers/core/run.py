@@ -15,7 +15,7 @@ from dualgap.problems.judge import Verdict, judge
 from dualgap.problems.points import Point
 from dualgap.problems.problem import Problem
 from dualgap.problems.repair.feasibility import refuse_if_infeasible
-from dualgap.problems.support import deadline
+from dualgap.problems.support import compile_clock, deadline
 from dualgap.problems.support.arrays import Array
 from dualgap.solvers.core.progress import Progress
 
@@ -32,6 +32,7 @@ class Report(NamedTuple):
     reported_objective: float | None = None  # what an outside solver claimed as optimal
     unpolished_gap: float | None = None  # the gap of an outside solver's own point
     compile_seconds: float | None = None  # in CVXPY, before its solver ran
+    rows_seen: int | None = None  # by an outside solver
 
 
 @dataclass(frozen=True)
@@ -173,6 +174,6 @@ class Run:
 
     @contextmanager
     def timed(self) -> Iterator[None]:
-        started = time.perf_counter()
+        started = time.perf_counter() - compile_clock.seconds()
         yield
-        self.seconds += time.perf_counter() - started
+        self.seconds += max(time.perf_counter() - compile_clock.seconds() - started, 0.0)

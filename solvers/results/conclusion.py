@@ -1,7 +1,6 @@
 """Turns a finished run into a Solution."""
 
 import math
-import time
 from typing import Any
 
 import numpy as np
@@ -19,10 +18,11 @@ from dualgap.solvers.results.training import Training, Weighting
 
 
 def conclude(run: Run) -> Solution:
-    started, problem, data, report = time.perf_counter(), run.problem, run.problem.data, run.report
-    verdict = run.best or run.offer(problem.origin())
-    status, message = status_of(run, verdict)
-    members = _members(problem, verdict)
+    problem, data, report = run.problem, run.problem.data, run.report
+    with run.timed():
+        verdict = run.best or run.offer(problem.origin())
+        status, message = status_of(run, verdict)
+        members = _members(problem, verdict)
     if problem.constraints and verdict.prices is not None:
         theta = data.to_local(verdict.coef, verdict.intercept)
         members |= problem.constraints.report(theta, verdict.prices, verdict.certificate.dual)
@@ -44,10 +44,12 @@ def conclude(run: Run) -> Solution:
         history=report.history,
         reported_objective=report.reported_objective,
         unpolished_gap=report.unpolished_gap,
+        compile_seconds=report.compile_seconds,
+        rows_seen=report.rows_seen,
         training=Training.of(data),
         weighting=Weighting.of_problem(problem),
         **members,
-        seconds=run.seconds + time.perf_counter() - started,
+        seconds=run.seconds,
     )
 
 

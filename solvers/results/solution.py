@@ -29,10 +29,42 @@ class Status(StrEnum):
     ITERATION_LIMIT = "iteration_limit"
 
 
+@record("trace")
+@dataclass(frozen=True, eq=False)
+class Trace:
+    """The certified bounds that a solve gives when it is stopped after each count of iterations."""
+
+    iterations: Array
+    primal: Array
+    dual: Array
+
+
 @record("solution")
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Solution(Result, Statistics):
-    """Immutable. Members that do not apply to the problem are None."""
+    """A model, its multipliers and its certificate. Members that do not apply are None.
+
+    Attributes
+    ----------
+    status, message
+        "optimal" only if the certificate proves it. Otherwise `message` has the cause and the cure.
+    coef, intercept
+        w and b. With many classes `coef` has a row for each, and a kernel model has none.
+    objective, certificate, tol
+        The model's objective, the `Certificate` that judged it, and the gap that was asked for.
+    alpha
+        The dual's multipliers, one for each row.
+    slack, support, margin, intercept_interval
+        For an SVM: ξ, the rows whose α is not 0, 1/‖w‖, and every b that is best for this w.
+    witness
+        If the classes are separated, the direction: d coefficients, then the intercept.
+    prices, binding
+        Each constraint's multiplier by name, and the names of those that hold the model back.
+    route, iterations, seconds
+        The methods that ran, in order, and their effort. `seconds` leaves out Numba's compiling.
+    history, trace
+        A baseline's objective after each update, and the bounds that `trace=True` records.
+    """
 
     status: Status
     message: str  # the cause and the cure, when the status is not optimal
@@ -61,6 +93,9 @@ class Solution(Result, Statistics):
     history: Array | None = None
     reported_objective: float | None = None  # what a CVXPY solver claimed as optimal
     unpolished_gap: float | None = None  # the gap of a CVXPY solver's own point
+    compile_seconds: float | None = None  # what CVXPY took to compile the program
+    rows_seen: int | None = None  # by a CVXPY solver, last
+    trace: Trace | None = None
 
     def __post_init__(self) -> None:
         settle = partial(object.__setattr__, self)

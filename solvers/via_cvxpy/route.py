@@ -50,6 +50,7 @@ class CvxpyRoute:
             f"{self.solver} ended with {outcome.status}. {self._cure(outcome)}",
             reported_objective=outcome.objective,
             compile_seconds=outcome.compile_seconds,
+            rows_seen=problem.data.n,
         )
         if point is None or not _is_finite(point):
             return report

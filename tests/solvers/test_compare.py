@@ -1,3 +1,5 @@
+import re
+
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -64,6 +66,8 @@ def test_costly_routes_are_skipped_with_a_reason():
     comparison = dg.compare(example("logistic", 50_000))
     assert comparison.to_frame().status["primal (clarabel)"] == "skipped"
     assert "50,000 rows" in comparison.skipped["dual (clarabel)"]
+    assert comparison.agree and "The routes agree on the sample." in str(comparison)
+    assert [row.verdict for row in comparison.sample.rows].count("agrees") == 2
 
 
 def test_notebook_tables_escape_names():
@@ -139,3 +143,33 @@ def test_a_polished_answer_does_not_confirm_its_program():
 def test_the_tolerance_on_constraints_raises_no_alarm(seed):
     problem = dg.SoftMarginSVM(*blobs(150, 4, seed), constraints=lambda w, b: [cp.norm(w) <= 0.5])
     assert dg.compare(problem).agree
+
+
+def test_a_wrong_program_is_caught_on_a_sample():
+    class Misdeclared(dg.Logistic):
+        def dual_program(self):
+            return dg.Logistic.dual_program(self.with_C(self.C / 2))
+
+    assert dg.compare(Misdeclared(*blobs(50_000), C=1)).disagree
+
+
+def test_every_column_is_defined_and_the_effort_is_shown():
+    comparison = dg.compare(example("soft", 20_000), ["clarabel", "native"])
+    headers = [line for line in str(comparison).splitlines() if line.startswith("  route")]
+    columns = {name for line in headers for name in re.split(r"  +", line.strip())}
+    defined = {re.split(r"  +", line)[0] for line in comparison.legend.splitlines()}
+    assert columns - {"route", "status"} == defined
+    screened, native = comparison.rows
+    assert screened.rows < 5000 < native.rows and 0 < screened.compile_seconds < screened.seconds
+    assert native.dual <= native.objective and native.compile_seconds is None
+
+
+@pytest.mark.parametrize("solver", ["native", "clarabel", "accelerated"])
+def test_a_trace_holds_bounds_that_close(solver):
+    problem = example("logistic")
+    solution = dg.solve(problem, solver, trace=True)
+    trace, optimum = solution.trace, dg.solve(problem, tol=1e-12).objective
+    assert len(trace.iterations) > 2 and trace.iterations[-1] == solution.iterations
+    assert (trace.dual <= optimum + 1e-9).all() and (trace.primal >= optimum - 1e-9).all()
+    gaps = trace.primal - trace.dual
+    assert gaps[0] > 1e3 * gaps[-1] and dg.solve(problem, solver).trace is None

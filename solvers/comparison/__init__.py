@@ -1,0 +1,1 @@
+"""`compare`: one problem by several routes, each checked against the others."""
