@@ -9,6 +9,7 @@ import numpy as np
 from dualgap.problems.certificate.check import Certificate, check
 from dualgap.problems.certificate.kernel_products import kernel_products
 from dualgap.problems.certificate.products import Products, linear_products
+from dualgap.problems.certificate.shared_pass import shared_products
 from dualgap.problems.data.dataset import Dataset
 from dualgap.problems.points import DualPoint, Point, Prices
 from dualgap.problems.problem import Problem
@@ -53,8 +54,31 @@ def judge(problem: Problem, point: Point, tol: float, *, adjust: bool = True) ->
 
     With `adjust`, the model may be rescaled if that lowers its objective.
     """
-    dual = dual_repair.feasible(problem, point)
-    verdict, doubt = _evaluate(problem, point, dual, adjust, accurate=False)
+    return _verdict(problem, point, dual_repair.feasible(problem, point), tol, adjust)
+
+
+def judge_together(problems: list[Problem], points: list[Point], tol: float) -> list[Verdict]:
+    """`judge` for linear problems on the same data, such as a path's, with one pass over X."""
+    pairs, data = list(zip(problems, points, strict=True)), problems[0].data
+    assert all(problem.data is data and problem.space.explicit for problem in problems)
+    duals = [dual_repair.feasible(*pair) for pair in pairs]
+    coefs = [
+        model_repair.coefficients(*pair, dual) for pair, dual in zip(pairs, duals, strict=True)
+    ]
+    passes = shared_products(data.rows, coefs, [dual.beta for dual in duals])
+    verdicts = []
+    for (problem, point), coef, dual, made in zip(pairs, coefs, duals, passes, strict=True):
+        assert isinstance(problem.space, LinearSpace)
+        products = linear_products(problem.space, coef, dual.beta, False, made)
+        verdicts.append(_verdict(problem, point, dual, tol, True, products))
+    return verdicts
+
+
+def _verdict(
+    problem: Problem, point: Point, dual: DualPoint, tol: float, adjust: bool,
+    products: Products | None = None,
+) -> Verdict:  # fmt: skip
+    verdict, doubt = _evaluate(problem, point, dual, adjust, accurate=False, products=products)
     proof = verdict.certificate
     if not proof.proves(tol) and doubt > _SIGNIFICANT * tol and not proof.gap > tol + doubt:
         dual = dual_repair.sharpened(problem, dual)
@@ -64,10 +88,13 @@ def judge(problem: Problem, point: Point, tol: float, *, adjust: bool = True) ->
 
 
 def _evaluate(
-    problem: Problem, point: Point, dual: DualPoint, adjust: bool, accurate: bool
-) -> tuple[Verdict, float]:
+    problem: Problem, point: Point, dual: DualPoint, adjust: bool, accurate: bool,
+    products: Products | None = None,
+) -> tuple[Verdict, float]:  # fmt: skip
     """The verdict, and about how much of its bound is due to rounding."""
-    products = _products(problem, model_repair.coefficients(problem, point, dual), dual, accurate)
+    if products is None:
+        coef = model_repair.coefficients(problem, point, dual)
+        products = _products(problem, coef, dual, accurate)
     model = model_repair.completed(problem, products, point.intercept, adjust)
     if model.scale != 1:
         products = products.with_model_scaled(model.scale)

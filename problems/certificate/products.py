@@ -49,8 +49,17 @@ class Products(NamedTuple):
         )
 
 
-def linear_products(space: LinearSpace, w: Array, beta: Array, accurate: bool) -> Products:
-    """One pass over X. In the fast one, the Cauchy-Schwarz inequality bounds the terms."""
+def linear_products(
+    space: LinearSpace,
+    w: Array,
+    beta: Array,
+    accurate: bool,
+    made: tuple[Array, Array] | None = None,
+) -> Products:
+    """One pass over X. In the fast one, the Cauchy-Schwarz inequality bounds the terms.
+
+    `made` is that fast pass's Xw and Xᵀβ, from `shared_products`.
+    """
     rows, columns = space.data.rows, space.data.columns
     by_column = (-1, *[1] * (w.ndim - 1))
     norms = (columns.size * math.sqrt(rows.n)).reshape(by_column)
@@ -64,7 +73,7 @@ def linear_products(space: LinearSpace, w: Array, beta: Array, accurate: bool) -
         score_error = gamma(1) * sizes + (gamma(rows.d) ** 2 + gamma(shifted.any())) * score_terms
         v_error += (gamma(rows.n) ** 2 + gamma(1) * shifted) * v_terms
     else:
-        scores, v = both_products(rows, w, beta)
+        scores, v = made or both_products(rows, w, beta)
         score_terms = float(norms.ravel() @ np.abs(w).reshape(rows.d, -1).max(axis=1))
         X = rows.resident() if rows.sparse else None
         longest_row = rows.d if X is None else np.diff(X.indptr).max()
