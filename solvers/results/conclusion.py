@@ -73,4 +73,4 @@ def _members(problem: Problem, verdict: Verdict) -> dict[str, Any]:
     if interval is None and data.fit_intercept and open_b:
         scores = verdict.fitted(problem.data) - verdict.intercept
         interval = loss.best_intercepts(data.y, problem.cost, scores)
-    return members | {"support": np.flatnonzero(verdict.beta), "intercept_interval": interval}
+    return members | {"support": np.flatnonzero(verdict.beta != 0), "intercept_interval": interval}

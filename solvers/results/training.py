@@ -66,6 +66,8 @@ class Weighting:
         data = problem.data
         if data.classes is None:
             return cls.of(data.weights, None)
+        if data.sample_weight is None and (data.observation_weights == 1).all():
+            return cls()
         codes = data.y if data.class_shape else data.y > 0
         weighting = cls.between(data.sample_weight, data.observation_weights, codes)
         return weighting if data.trials is None else weighting.without_rows()  # not the caller's

@@ -96,7 +96,7 @@ def test_a_gram_matrix_from_a_text_file_is_fitted(saved):
     K = np.vectorize(lambda entry: float(saved.format(entry)))(rbf_kernel(X))
     problem = dg.KernelSVM(K, y, kernel="precomputed")
     assert "rounded" in problem.space.shift.advice
-    with pytest.warns(dg.SolveWarning):
+    with pytest.warns(dg.SolveWarning, match="looks rounded"):
         solution = dg.solve(problem, "smo")
     wanted = SVC(kernel="precomputed", tol=1e-6).fit(K, y).decision_function(K)
     assert solution.decision_function(K) == pytest.approx(wanted, abs=1e-2)

@@ -56,6 +56,8 @@ def test_a_constraint_can_bind_through_its_domain(rule):
 def test_only_a_binding_budget_shrinks(rule, expected):
     problem = dg.Logistic(X, Y, C=1, constraints=lambda w, b: [rule(w)])
     solution = dg.solve(problem, "native")
-    prices = judge(problem, Point(solution.coef, solution.intercept, solution.signed_alpha), 1e-6).prices
+    prices = judge(
+        problem, Point(solution.coef, solution.intercept, solution.signed_alpha), 1e-6
+    ).prices
     theta = problem.data.to_local(solution.coef, solution.intercept)
     assert problem.constraints.shrinks(theta, prices, solution.objective) is expected

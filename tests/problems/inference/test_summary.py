@@ -14,8 +14,8 @@ from dualgap.problems.inference.errors import Inference
 from dualgap.problems.inference.fit import infer
 from dualgap.problems.judge import judge
 from dualgap.problems.points import Point
-from tests.samples import blobs, needs_shared
 from tests.end_to_end.test_real_data import fit_published, published
+from tests.samples import blobs, needs_shared
 
 
 def glm(X, y, **options):

@@ -6,10 +6,10 @@ import scipy.sparse as sp
 from scipy.optimize import linprog
 
 import dualgap as dg
-from dualgap.problems.points import Point
 from dualgap.problems.data.factor import Factor
 from dualgap.problems.data.rows import rows_of
 from dualgap.problems.losses.softmax_hessian import Hessian
+from dualgap.problems.points import Point
 from dualgap.problems.repair.two_classes import logistic_multipliers
 from dualgap.problems.support.deadline import time_limited
 
