@@ -111,7 +111,7 @@ def _evaluate(
         shift = shift + problem.data.columns.origin @ products.coef
     verdict = Verdict(
         products.coef, model.intercept, products.beta, products.scores, shift,
-        float(np.linalg.norm(products.w)), model.interval, dual.witness, dual.prices,
+        math.sqrt(np.vdot(products.w, products.w)), model.interval, dual.witness, dual.prices,
         dual.obstacle, dual.hessian, proof,
     )  # fmt: skip
     if proof.primal == math.inf:  # only rounding in a margin that is all but met could mend that

@@ -19,7 +19,10 @@ def tidy(run: Run) -> None:
     problem = run.problem
     if run.spent or not problem.loss.convex:
         return
-    for propose in (_without_faint_support, _without_noise, _with_faint_signal):
+    proposers = [_without_faint_support]
+    if run.best is not None and (problem.balance or _spread(problem, run.best) <= _FAINT_SCORES):
+        proposers += [_without_noise, _with_faint_signal]
+    for propose in proposers:
         best = run.best
         if best is None or not (run.certified or propose is _without_noise):
             continue
@@ -37,7 +40,7 @@ def _without_faint_support(problem: Problem, best: Verdict) -> Point | None:
         problem.piecewise_linear or problem.loss.targets != "numbers"
     ):
         return None
-    support = np.flatnonzero(best.beta)
+    support = np.flatnonzero(best.beta != 0)  # many times faster than on the numbers
     sizes = np.abs(best.beta[support]) / (1 if problem.hard else problem.cost[support])
     # Among many support vectors some are faint by chance, so the threshold falls with their count.
     faint = sizes < min(1e-4, 1e-2 / max(len(support), 1)) * sizes.max(initial=0)
@@ -53,7 +56,9 @@ def _spread(problem: Problem, best: Verdict) -> float:
     stride = problem.data.n // 64 + 1
     unit = np.ptp(problem.data.y[::stride]) if problem.loss.targets == "numbers" else 1.0
     scores = best.scores[::stride]
-    spread = np.ptp(scores, axis=0) if problem.data.fit_intercept else np.abs(scores)
+    spread = (
+        scores.max(axis=0) - scores.min(axis=0) if problem.data.fit_intercept else np.abs(scores)
+    )
     return float(spread.max() / (unit or 1.0))
 
 

@@ -92,9 +92,6 @@ def _factorising_cost(problem: Problem) -> float:
 
 
 NEWTON = Method("newton", _newton, _is_smooth, _newton_cost)
-FLOAT32 = Method(
-    "float32-newton", _in_float32, _suits_float32, lambda problem: _newton_cost(problem) / 3,
-    solve_path=_path_in_float32,
-)  # fmt: skip
+FLOAT32 = Method("float32-newton", _in_float32, _suits_float32, lambda _: 0.0, _path_in_float32)
 FACTORISE = Method("factorise", factorise, _suits_factorising, _factorising_cost)
 METHODS = (FLOAT32, FACTORISE, NEWTON)
