@@ -24,13 +24,17 @@ from dualgap.solvers.comparison.table import Comparison
 from dualgap.solvers.results.ensemble import Ensemble
 from dualgap.solvers.results.solution import Solution, Status
 from dualgap.solvers.results.storage import load
+from dualgap.solvers.selection.choice import CrossValidation
+from dualgap.solvers.selection.cross_validation import cross_validate
 from dualgap.solvers.selection.path import path
 from dualgap.solvers.verify import verify
 
 if TYPE_CHECKING:
     from dualgap import plot as plot
     from dualgap.estimators.kernel import SVC
-    from dualgap.estimators.linear import LinearSVC, LogisticRegression
+    from dualgap.estimators.linear import LinearSVC
+    from dualgap.estimators.logistic import LogisticRegression
+    from dualgap.estimators.logistic_cv import LogisticRegressionCV
     from dualgap.estimators.single import SVR, OneClassSVM
     from dualgap.solvers.results.warning import SolveWarning
 
@@ -43,6 +47,7 @@ __all__ = [
     "SVR",
     "Certificate",
     "Comparison",
+    "CrossValidation",
     "ElasticNet",
     "Ensemble",
     "GroupLasso",
@@ -53,6 +58,7 @@ __all__ = [
     "LinearSVC",
     "Logistic",
     "LogisticRegression",
+    "LogisticRegressionCV",
     "Loss",
     "Multinomial",
     "NoveltySVM",
@@ -68,6 +74,7 @@ __all__ = [
     "certify",
     "check",
     "compare",
+    "cross_validate",
     "from_cvxpy",
     "load",
     "path",
@@ -80,7 +87,8 @@ __all__ = [
 # scikit-learn and matplotlib are slow to import, so what needs them waits until it is wanted.
 _LAZY = {
     "LinearSVC": "dualgap.estimators.linear",
-    "LogisticRegression": "dualgap.estimators.linear",
+    "LogisticRegression": "dualgap.estimators.logistic",
+    "LogisticRegressionCV": "dualgap.estimators.logistic_cv",
     "OneClassSVM": "dualgap.estimators.single",
     "SVR": "dualgap.estimators.single",
     "SVC": "dualgap.estimators.kernel",

@@ -22,6 +22,8 @@ from dualgap.problems.formulations.regression import LeastSquares, RegressionSVM
 from dualgap.problems.formulations.svm import HardMarginSVM, KernelSVM, SoftMarginSVM
 from dualgap.problems.formulations.zero_one import ZeroOneSVM
 from dualgap.problems.penalties.base import Penalty
+from dualgap.problems.penalties.groups import GroupLasso
+from dualgap.problems.penalties.lasso import L1, ElasticNet
 from dualgap.problems.penalties.ridge import L2
 from dualgap.problems.problem import Problem
 from dualgap.problems.spaces.models import LinearModel
@@ -46,7 +48,9 @@ PROBLEMS: dict[str, Make] = {
     "SoftMarginSVM": SoftMarginSVM,
     "ZeroOneSVM": ZeroOneSVM,
 }
-PENALTIES: dict[str, Callable[..., Penalty]] = {"L2": L2}
+PENALTIES: dict[str, Callable[..., Penalty]] = {
+    kind.__name__: kind for kind in (L2, L1, ElasticNet, GroupLasso)
+}
 _DEFAULT_TOL = 1e-6
 _LOOSEST_TOL = 1e-3  # a stored tol beyond this would pass almost anything, and is not used
 _SAME_SCORES = 1e-8  # two sums of the same kernel terms differ by less, relatively

@@ -4,19 +4,15 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable
 from dataclasses import asdict, replace
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import dualgap as dg
-from dualgap.cli import labels, reading, writing
+from dualgap.cli import fitting, labels, reading, writing
 from dualgap.cli.source import Source
-from dualgap.problems.data.encoding import Encoding
-from dualgap.problems.support.arrays import Array
-from dualgap.solvers.multiclass import Make, Split
+from dualgap.solvers.multiclass import Split
 from dualgap.solvers.results.ensemble import Ensemble
-from dualgap.solvers.solve import solve_quietly
 from dualgap.solvers.verify import verify as verify_model
 
 
@@ -24,28 +20,6 @@ class Report(NamedTuple):
     code: int
     text: str
     facts: dict[str, Any]
-
-
-def _training(arguments: Namespace) -> tuple[Any, Array, Array | None, Encoding]:
-    """X, y, the weights, and how the file became them."""
-    rows = reading.read_training(Source.of(arguments))
-    encoding = reading.standardized(rows) if arguments.standardize else rows.encoding
-    return encoding.apply(rows.features), rows.y, rows.weights, encoding
-
-
-def _maker(arguments: Namespace, model: str, classes: int) -> Make:
-    options = {
-        name: getattr(arguments, name) for name in ("kernel", "gamma", "degree", "coef0", "C")
-    }
-    options = {name: value for name, value in options.items() if value is not None}
-    takes = {"kernel": options.keys(), "hard": set()}.get(model, {"C"})
-    if arguments.model and (unused := sorted(options.keys() - takes)):
-        raise ValueError(f"--model {model} does not take {', '.join(unused)}. Leave that out.")
-    kinds: dict[str, Make] = {
-        "logistic": partial(dg.Logistic if classes == 2 else dg.Multinomial, C=1.0),
-        "hard": dg.HardMarginSVM, "soft": dg.SoftMarginSVM, "kernel": dg.KernelSVM,
-    }  # fmt: skip
-    return partial(kinds[model], **{name: options[name] for name in options.keys() & takes})
 
 
 def _facts(model: Any) -> dict[str, Any]:
@@ -59,30 +33,37 @@ def _facts(model: Any) -> dict[str, Any]:
     return facts
 
 
+def _search_facts(search: dg.CrossValidation) -> dict[str, Any]:
+    facts = {
+        name: getattr(search, name) for name in ("status", "message", "score", "C", "C_one_se")
+    }
+    return facts | {"scores": search.scores.to_dict("records")}
+
+
 def solve(arguments: Namespace) -> Report:
     writing.check_outputs([arguments.out, arguments.plot], inputs=[arguments.data])
-    X, y, weights, encoding = _training(arguments)
-    classes = len(set(y.tolist()))
+    fitting.check_search(arguments)
+    rows = reading.read_training(Source.of(arguments))
+    X, encoding = fitting.encoded(arguments, rows)
+    y, classes = rows.y, len(set(rows.y.tolist()))
     if arguments.plot:
         from dualgap import plot
 
         if classes > 2:
             raise ValueError(f"--plot draws two classes, and {encoding.label!r} has {classes}.")
-    make = _maker(arguments, arguments.model, classes)
-    options = {name: getattr(arguments, name) for name in ("solver", "form", "tol", "time_limit")}
-    model: Any
-    if classes > 2 and arguments.model != "logistic":
-        model = Split.of(make, X, y, arguments.model == "kernel", weights).solve(**options)
-    else:
-        model = solve_quietly(make(X, y, sample_weight=weights), **options)
+    statement = fitting.stated(arguments, arguments.model, X, y, rows.weights, encoding)
+    search = None if arguments.cv is None else fitting.cross_validated(arguments, statement, rows)
+    model: Any = fitting.solved(arguments, statement) if search is None else search.solution
     if encoding.sparse:  # a sparse matrix carries no names
         model = replace(model, feature_names=tuple(encoding.names() or ()))
     if arguments.out:
         replace(model, encoding=encoding).save(arguments.out)
     if arguments.plot:
         plot.save(plot.boundary(model, X, y), arguments.plot)
-    text = f"Label: {encoding.label}\n{model}"
-    return Report(int(model.status != "optimal"), text, _facts(model) | {"label": encoding.label})
+    result, facts = model, _facts(model) | {"label": encoding.label}
+    if search is not None:
+        result, facts["cv"] = replace(search, solution=model), _search_facts(search)
+    return Report(int(result.status != "optimal"), f"Label: {encoding.label}\n{result}", facts)
 
 
 def compare(arguments: Namespace) -> Report:
@@ -90,13 +71,15 @@ def compare(arguments: Namespace) -> Report:
         from sklearn.datasets import load_wine
 
         X, y = load_wine(return_X_y=True)
-        X, y, weights = X[y < 2], y[y < 2], None
+        X, y, weights, encoding = X[y < 2], y[y < 2], None, None
         X = (X - X.mean(axis=0)) / X.std(axis=0)
         lines = ["Wine data, classes 0 and 1, standardised."]
     else:
-        X, y, weights, encoding = _training(arguments)
+        rows = reading.read_training(Source.of(arguments))
+        X, encoding = fitting.encoded(arguments, rows)
+        y, weights = rows.y, rows.weights
         lines = [f"Label: {encoding.label}"]
-    classes, routes = len(set(y.tolist())), None
+    routes = None
     if arguments.solver != "auto":
         forms = [arguments.form] if arguments.form else ["primal", "dual"]
         own = arguments.solver in ("native", "gd", "sgd", "accelerated")
@@ -108,12 +91,8 @@ def compare(arguments: Namespace) -> Report:
         routes = list(dict.fromkeys([*routes, "native"]))
     facts, failed = [], False
     for model in [arguments.model] if arguments.model else ["logistic", "hard", "soft", "kernel"]:
-        make = _maker(arguments, model, classes)
-        if classes > 2 and model != "logistic":
-            problems = Split.of(make, X, y, model == "kernel", weights).problems()
-        else:
-            problems = [make(X, y, sample_weight=weights)]
-        for problem in problems:
+        statement = fitting.stated(arguments, model, X, y, weights, encoding)
+        for problem in statement.problems() if isinstance(statement, Split) else [statement]:
             try:
                 comparison = dg.compare(problem, routes)
             except dg.InfeasibleError as error:
@@ -123,8 +102,8 @@ def compare(arguments: Namespace) -> Report:
                 continue
             lines.append(str(comparison))
             failed |= comparison.disagree
-            rows = [row._asdict() for row in comparison.rows]
-            facts.append({"problem": repr(problem), "agree": comparison.agree, "routes": rows})
+            table = [row._asdict() for row in comparison.rows]
+            facts.append({"problem": repr(problem), "agree": comparison.agree, "routes": table})
     agree = all(fact["agree"] for fact in facts)
     return Report(int(failed), "\n\n".join(lines), {"agree": agree, "comparisons": facts})
 

@@ -53,6 +53,12 @@ def _add_problem_options(parser: argparse.ArgumentParser, required: bool) -> Non
     add = parser.add_argument_group("the problem").add_argument
     add("--model", choices=["logistic", "hard", "soft", "kernel"], required=required)
     add("-C", type=float, help="the weight of the loss (default: 1); inf drops the penalty")
+    add(
+        "--penalty",
+        choices=["l2", "l1", "elasticnet", "group"],
+        help="of a logistic or soft model (default: l2); group keeps or drops whole columns of DATA",
+    )
+    add("--l1-ratio", type=float, metavar="SHARE", help="of l1 in --penalty elasticnet")
     add("--kernel", help="rbf (default), linear, poly, laplacian or sigmoid")
     add("--gamma", type=_gamma, help="a number, scale (default) or auto")
     add("--degree", type=int, help="of a poly kernel (default: 3)")
@@ -83,6 +89,15 @@ def build_parser() -> argparse.ArgumentParser:
     solve.add_argument("--time-limit", type=float, metavar="SECONDS")
     solve.add_argument("--out", type=Path, metavar="MODEL", help="save the model")
     solve.add_argument("--plot", type=Path, metavar="FILE", help="draw the boundary")
+    solve.add_argument(
+        "--cv",
+        type=_count,
+        nargs="?",
+        const=5,
+        metavar="FOLDS",
+        help="choose C by cross-validation (default: 5 folds)",
+    )
+    solve.add_argument("--score", help="for --cv: log_loss, accuracy, roc_auc, ...")
     _add_problem_options(solve, required=True)
 
     compare = command("compare", "solve by several routes, and cross-check them")

@@ -19,13 +19,10 @@ from dualgap.solvers.results.solution import Solution
 from dualgap.solvers.results.training import frozen_copy
 from dualgap.solvers.solve import solve_quietly
 
-# The score of a class that had no weight. It stands for −∞, which meta-estimators refuse.
-NEVER = -1e30
-
 # Values that are not finite are found by the solver's own first pass, which names them.
 READ = {"accept_sparse": "csr", "accept_large_sparse": True, "ensure_all_finite": False}
 # A certified optimum does not depend on the method, so these all mean the native route.
-_SCIKIT_LEARN_SOLVERS = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
+SCIKIT_LEARN_SOLVERS = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
 _INSTEAD = {"probability": " For probabilities, wrap it in CalibratedClassifierCV."}
 
 
@@ -79,7 +76,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _options(self) -> dict[str, Any]:
         return {
-            "solver": "native" if self.solver in _SCIKIT_LEARN_SOLVERS else self.solver,
+            "solver": "native" if self.solver in SCIKIT_LEARN_SOLVERS else self.solver,
             "tol": self.tol,
             "max_iter": None if self.max_iter == -1 else self.max_iter,
             "verbose": self.verbose,

@@ -7,13 +7,14 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.validation import check_is_fitted
 
-from dualgap.estimators.base import NEVER, Classifier, Sample, parts_of, rows_at, worst_of
+from dualgap.estimators.base import Classifier, Sample, parts_of, rows_at, worst_of
 from dualgap.problems.data import inputs
 from dualgap.problems.formulations.svm import KernelSVM
 from dualgap.problems.support.arrays import Array, Matrix
 from dualgap.solvers.results.ensemble import Ensemble, Expansion
 from dualgap.solvers.results.solution import Status
 from dualgap.solvers.results.training import frozen_copy
+from dualgap.solvers.selection.subjects import NEVER
 from dualgap.solvers.solve import warn_unless_optimal
 
 _WITH_GAMMA = ("rbf", "poly", "laplacian", "sigmoid")

@@ -1,7 +1,8 @@
-"""The progress bar of a long solve."""
+"""The progress bar of a long solve, or of many."""
 
 import math
 import sys
+import threading
 import time
 from typing import Any
 
@@ -42,3 +43,43 @@ class Progress:
     def close(self) -> None:
         if self._bar is not None:
             self._bar.close()
+
+
+class Tally:
+    """One bar for many fits, which may run in several threads."""
+
+    def __init__(self, tol: float, verbose: bool, fits: int) -> None:
+        self.tol, self._fits, self._done = tol, fits, 0.0
+        self._progress, self._lock = Progress(tol, verbose), threading.Lock()
+
+    def add(self, fits: float, text: str) -> None:
+        with self._lock:
+            self._done += fits
+            self._progress.show_share(self._done / self._fits, text)
+
+    def close(self) -> None:
+        """A thread that is still stopping must not open the bar again."""
+        with self._lock:
+            self._progress.close()
+            self._progress = _Unseen(self.tol, verbose=False)
+
+
+class Portion(Progress):
+    """One fit's part of a `Tally`."""
+
+    def __init__(self, tally: Tally, label: str) -> None:
+        super().__init__(tally.tol, verbose=False)
+        self._tally, self._label, self._share = tally, label, 0.0
+
+    def show_share(self, share: float, text: str) -> None:
+        share = min(max(share, self._share), 1.0)
+        self._tally.add(share - self._share, f"{self._label}, {text}")
+        self._share = share
+
+    def _open(self) -> bool:
+        return True
+
+
+class _Unseen(Progress):
+    def _open(self) -> bool:
+        return False

@@ -1,97 +1,89 @@
 """`path`: one certified solution for each C, each started from its neighbour."""
 
-import itertools
 from collections.abc import Iterable
+from contextlib import closing
+from dataclasses import replace
 
 from dualgap.problems.problem import Problem
 from dualgap.problems.spaces.kernel import KernelSpace
-from dualgap.problems.support import arguments
 from dualgap.problems.support.deadline import time_limited
 from dualgap.problems.support.threads import parallel_map, thread_count, using_threads
-from dualgap.solvers import routing
-from dualgap.solvers.core.continuation import with_starts
-from dualgap.solvers.core.ordering import plan
-from dualgap.solvers.core.progress import Progress
-from dualgap.solvers.core.run import Run
+from dualgap.solvers.core.progress import Tally
+from dualgap.solvers.core.run import DEFAULT_MEMORY_MB
 from dualgap.solvers.results.conclusion import conclude
-from dualgap.solvers.results.solution import Solution
-from dualgap.solvers.solve import checked_tol, require_problem, through_cvxpy, warn_unless_optimal
-from dualgap.solvers.tidy import tidy
+from dualgap.solvers.results.solution import Solution, Status
+from dualgap.solvers.selection import chain, grid
+
+_FEWEST_TO_CUT = 6  # values, below which a second cold start is not repaid
 
 
 def path(
     problem: Problem,
-    Cs: Iterable[float],
+    Cs: Iterable[float] | None = None,
     tol: float = 1e-6,
     threads: int | None = None,
-    memory_mb: float = 1024,
+    memory_mb: float = DEFAULT_MEMORY_MB,
+    *,
+    time_limit: float | None = None,
+    verbose: bool = False,
 ) -> list[Solution]:
     """Solve at each C, in place of the problem's own. Solutions come in the order given.
 
     Parameters
     ----------
     problem : Problem
-    Cs : numbers
-    tol, threads, memory_mb
+    Cs : numbers, optional
+        By default a rising grid that suits the data. With a sparse penalty it starts where the
+        model is empty.
+    tol, threads, memory_mb, verbose
         As for `solve`.
+    time_limit : float, optional
+        In seconds, for the whole path. Values that it cuts short have the status `time_limit`.
     """
-    require_problem(problem)
-    if not (problem.has_C and problem.loss.convex):
-        raise ValueError(f"{problem!r} has no path in C. Use Logistic, SoftMarginSVM or KernelSVM.")
-    problem.refresh()
-    values = [arguments.number("Each C", C, infinite=True) for C in Cs]
-    chains, tol = _chains(problem, sorted(set(values))), checked_tol(tol)
-    memory_mb = arguments.number("memory_mb", memory_mb) / len(chains)
-    runs = [[Run(problem.with_C(C), tol, None, memory_mb) for C in chain] for chain in chains]
-    progress, solutions = Progress(tol, verbose=False), {}
-
-    def follow(chain: list[Run]) -> None:
-        with using_threads(share):
-            for solution, run in zip(_along(chain), chain, strict=True):
-                solutions[run.problem.C] = solution
-                progress.show_share(len(solutions) / len(set(values)), f"C={run.problem.C:g}")
-
-    threads = None if threads is None else arguments.count("threads", threads)
-    with time_limited(None), using_threads(threads):
-        try:
-            if problem.constraints:
-                problem.constraints.refuse_if_contradictory()
-            share = max(thread_count() // len(chains), 1)
-            parallel_map(follow, runs)
-        finally:
-            progress.close()
-    for C in itertools.chain(*chains):
-        warn_unless_optimal(solutions[C])
+    limits = chain.Limits(tol, threads, memory_mb, time_limit, verbose)
+    with time_limited(time_limit), using_threads(threads):
+        chain.require_C(problem)
+        values = grid.default_grid(problem) if Cs is None else grid.checked(Cs)
+        solutions = _solutions(problem, sorted(set(values)), limits, from_empty=Cs is None)
+    for status in Status:
+        short = [C for C, solution in solutions.items() if solution.status == status]
+        if short and status != Status.OPTIMAL:
+            others = f" and {len(short) - 1} more" if len(short) > 1 else ""
+            chain.warn(f"{status}: at C={short[0]:g}{others}. {solutions[short[0]].message}", 2)
     return [solutions[C] for C in values]
 
 
-def _along(runs: list[Run]) -> Iterable[Solution]:
-    """The method of choice may have a way with a whole path. What it leaves is solved singly."""
-    finite = [run for run in runs if run.problem.C < float("inf")]
-    planned = plan(finite[len(finite) // 2].problem, routing.METHODS) if finite else []
-    if planned and (solve_path := planned[0][0].solve_path):
-        solve_path(finite)
-    for run, start in with_starts(runs):
-        if not run.certified:
-            if routing.serves(run.problem):
-                routing.solve_natively(run, run.best_point() or start)
-            else:
-                run.apply(through_cvxpy(run.problem, None, None, {}), None)
-        tidy(run)
-    return map(conclude, runs)
+def _solutions(
+    problem: Problem, Cs: list[float], limits: chain.Limits, from_empty: bool
+) -> dict[float, Solution]:
+    parts = _cut(problem, Cs)
+    limits = replace(limits, memory_mb=limits.memory_mb / len(parts))
+    threads = max(thread_count() // len(parts), 1)
+
+    def along(part: int) -> list[Solution]:
+        with using_threads(threads):
+            chain.follow([chains[part]])
+            if from_empty and part == 0:
+                grid.keep_empty(chains[0][0])
+            return [conclude(run) for run in chains[part]]
+
+    with closing(Tally(limits.tol, limits.verbose, len(Cs))) as tally:
+        chains = [limits.runs(problem, part, tally, "") for part in parts]
+        solved = parallel_map(along, range(len(parts)))
+    return dict(zip(Cs, (solution for part in solved for solution in part), strict=True))
 
 
-def _chains(problem: Problem, Cs: list[float]) -> list[list[float]]:
+def _cut(problem: Problem, Cs: list[float]) -> list[list[float]]:
     """The values, cut in two where following both parts at once repays a second cold start."""
-    space, rows = problem.space, problem.data.rows
-    shareable = rows.local and space.threaded and not problem.constraints
-    if len(Cs) < 6 or rows.n < 2000 or not (shareable and routing.serves(problem)):
+    if len(Cs) < _FEWEST_TO_CUT:
         return [Cs]
-    if problem.loss.smoothness and rows.entries < 250_000:  # mostly Python, which holds the GIL
+    problem = problem.with_C(Cs[0])
+    # A sparse solver builds each working set on the last, so it has no cheap start halfway.
+    if problem.penalty.ridge is None or not chain.gains_from_threads(problem):
         return [Cs]
     cut = len(Cs) // 2
-    if isinstance(space, KernelSpace):
-        if space.points.work >= 100:  # its rows are dear, so one cache of them is better
+    if isinstance(problem.space, KernelSpace):
+        if chain.has_dear_rows(problem.space):
             return [Cs]
         cut = len(Cs) * 7 // 10  # the work grows with C
     return [Cs[:cut], Cs[cut:]]

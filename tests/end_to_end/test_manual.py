@@ -37,6 +37,9 @@ PAGES = [
 @pytest.mark.parametrize("page", sorted(PAGES), ids=lambda path: path.stem)
 def test_python_in_the_manual_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    X, y = blobs(30, 40, shift=2.0)  # a small stand-in for the public table that one page reads
+    names = ",".join([*(f"g{j}" for j in range(40)), "label"])
+    np.savetxt("leukemia.csv", np.c_[X, y > 0], delimiter=",", header=names, comments="")
     exec("\n".join(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)), {})
 
 

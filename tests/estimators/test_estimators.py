@@ -30,7 +30,8 @@ def expected_failures(estimator):
 
 
 @parametrize_with_checks(
-    [dg.LogisticRegression(), dg.LinearSVC(), dg.SVC()], expected_failed_checks=expected_failures
+    [dg.LogisticRegression(), dg.LinearSVC(), dg.SVC(), dg.LogisticRegressionCV(Cs=[1], cv=2)],
+    expected_failed_checks=expected_failures,
 )
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
@@ -91,7 +92,11 @@ def test_bounds_use_a_frames_names():
     ("estimator", "message"),
     [
         (dg.LogisticRegression(solver="lbgfs"), "'native'"),
-        (dg.LogisticRegression(l1_ratio=1), "l1_ratio"),
+        (dg.LogisticRegression("l2", l1_ratio=1), "contradicts"),
+        (dg.LogisticRegression("elasticnet", l1_ratio=None), "needs an l1_ratio"),
+        (dg.LogisticRegression(l1_ratio=2), "between 0 and 1"),
+        (dg.LogisticRegressionCV(refit=False), "refit"),
+        (dg.LinearSVC("elasticnet"), "penalty"),
         (dg.LinearSVC(multi_class="crammer_singer"), "multi_class"),
         (dg.SVC(probability=True), "CalibratedClassifierCV"),
     ],

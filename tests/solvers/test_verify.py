@@ -102,3 +102,15 @@ def test_a_users_own_problem_is_refused_by_name():
 
     with pytest.raises(ValueError, match="Mine"):
         verify(dg.solve(Mine(X, TWO, C=1)), X, TWO)
+
+
+@pytest.mark.parametrize(
+    "penalty", [dg.L1([0, 1, 2]), dg.ElasticNet(0.5), dg.GroupLasso(["a", "b", "a"], {"b": 3})]
+)
+def test_a_saved_model_is_checked_against_its_own_penalty(penalty, tmp_path):
+    solution = dg.solve(dg.Logistic(X, TWO, C=0.5, penalty=penalty))
+    solution.save(tmp_path / "model")
+    found = verify(dg.load(tmp_path / "model"), X, TWO)
+    assert found.optimal and found.objective == pytest.approx(solution.objective)
+    ridge = dg.solve(dg.Logistic(X, TWO, C=0.5))
+    assert not verify(replace(solution, model=ridge.model), X, TWO).optimal
