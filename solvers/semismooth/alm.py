@@ -12,6 +12,7 @@ import numpy as np
 
 from dualgap.problems.points import Point
 from dualgap.problems.problem import Problem
+from dualgap.problems.support import buffers
 from dualgap.problems.support.arrays import Array
 from dualgap.solvers.core.run import Run
 from dualgap.solvers.core.sampling import leverage
@@ -43,7 +44,9 @@ class _Rounds:
         kind = kind or (ConstrainedSystem if problem.constraints else CholeskySystem)
         self.system = kind(problem, run, _row_weights(problem))
         self.state, qp = self.system.state, self.qp
-        self.box = band_jit.Box(qp.low, qp.high, float(qp.epsilon), *np.zeros((3, self.data.n)))
+        vectors = buffers.empty((3, self.data.n))
+        vectors.fill(0.0)
+        self.box = band_jit.Box(qp.low, qp.high, float(qp.epsilon), *vectors)
         self.sigma = 1.0
         self.radius = math.inf  # how far a residual may be expected to move in a round
 

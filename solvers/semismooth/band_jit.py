@@ -1,13 +1,26 @@
 """The compiled passes over rows that all systems for a linear model share. See `newton`."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from dualgap.problems.data.rows_jit import Packed, row_add, row_dot
 from dualgap.problems.support.arrays import Array
-from dualgap.problems.support.jit import compiled, in_place
+from dualgap.problems.support.jit import REORDER, Function, compiled, implements, in_place
 from dualgap.solvers.semismooth.newton import Band
+
+
+def compile_as(function: Callable[..., Any], body: Callable[..., Any]) -> None:
+    """Have compiled code run `body` wherever it calls `function`."""
+    implements(function, REORDER)(wraps(body)(lambda *types: body))
+
+
+def internal(function: Function) -> Function:
+    """Lets compiled code call it. Python still runs its source, which saves compiling a wrapper."""
+    compile_as(function, function)
+    return function
 
 
 class Iterate(NamedTuple):
@@ -21,6 +34,7 @@ class Iterate(NamedTuple):
     theta: Array
     step: Array  # the current direction
     image: Array  # Zᵀβ
+    gradient: Array
     beta: Array
     free: Array  # a mask of the rows in the Hessian
     flipped: Array  # the rows that last became free, from the front, or bound, from the back
@@ -37,19 +51,19 @@ class Box(NamedTuple):
     moved: Array  # how far each residual last moved
 
 
-@in_place
+@internal
 def _shrunk(u: float, threshold: float) -> float:
     inside = u if u < threshold else threshold
     return u - (inside if inside > -threshold else -threshold)
 
 
-@in_place
+@internal
 def _clipped(u: float, low: float, high: float) -> float:
     above = u if u > low else low
     return above if above < high else high
 
 
-@in_place
+@internal
 def _multiplier(u: float, threshold: float, low: float, high: float) -> float:
     return _clipped(_shrunk(u, threshold), low, high)
 
@@ -58,11 +72,12 @@ def _multiplier(u: float, threshold: float, low: float, high: float) -> float:
 def measure(X: Packed, theta: Array, beta: Array, p: Array, box: Box) -> tuple[float, float, float]:
     """Update the residuals r, and how far each moved.
 
-    Returns the piecewise linear loss, its bound Σ βr − ε|β|, and the largest r that has a loss.
+    Returns the piecewise linear loss, its bound Σ βr − ε|β|, and for a classifier the most by
+    which a margin falls short of 1, up to 1.
     """
     low, high, epsilon, _, residuals, moved = box
     loss = bound = 0.0
-    worst = -np.inf
+    wrong, worst = 0, -np.inf
     for i in range(len(p)):
         r = p[i] - (row_dot(X, i, theta) + theta[-1])
         moved[i], residuals[i] = abs(r - residuals[i]), r
@@ -70,6 +85,9 @@ def measure(X: Packed, theta: Array, beta: Array, p: Array, box: Box) -> tuple[f
         r, below, above = _shrunk(residuals[i], epsilon), low[i], high[i]
         loss += (above if r > 0 else below) * r if r != 0 else 0.0
         bound += beta[i] * residuals[i] - epsilon * abs(beta[i])
+        wrong += (abs(r) >= 1) & ((above if r > 0 else below) != 0)
+    if wrong:
+        return loss, bound, 1.0
     for i in range(len(p)):
         r = residuals[i] if high[i] > 0 else -residuals[i]
         worst = r if (r > worst) & (low[i] < high[i]) else worst
@@ -122,7 +140,7 @@ def count_stale(weights: Array, beta: Array, box: Box, sigma: float, rows: Array
 
 @in_place
 def follow(state: Iterate, band: Band) -> tuple[int, int, int, int]:
-    """Bring β, Zᵀβ and the free rows into line with u.
+    """Bring β, Zᵀβ, the gradient and the free rows into line with u.
 
     Counts the rows that became free, that became bound, that jumped a piece, and that are free.
     """
@@ -144,14 +162,10 @@ def follow(state: Iterate, band: Band) -> tuple[int, int, int, int]:
             flipped[entered if is_free else len(flipped) - 1 - left] = i
             entered += is_free
             left += not is_free
+    for j in range(len(image)):
+        state.gradient[j] = state.ridge[j] * state.theta[j] - image[j]
+    state.gradient[-1] = state.total - image[-1] if state.intercept else 0.0
     return entered, left, jumped, free
-
-
-@in_place
-def gradient(state: Iterate, j: int) -> float:
-    if j < len(state.theta) - 1:
-        return float(state.ridge[j] * state.theta[j] - state.image[j])
-    return state.total - state.image[j] if state.intercept else 0.0
 
 
 @in_place

@@ -10,7 +10,7 @@ from dualgap.problems.repair.feasibility import refuse_if_infeasible
 from dualgap.problems.spaces.linear import LinearSpace
 from dualgap.problems.support.arrays import FREE_COPY_BYTES, WORTH_COMPILING
 from dualgap.solvers.core.run import Run
-from dualgap.solvers.core.sampling import draw, leverage, stratified
+from dualgap.solvers.core.sampling import leverage, stratified
 from dualgap.solvers.semismooth.alm import lagrangian, without_proximal_term
 from dualgap.solvers.semismooth.pieces import Hint, typical_multiplier
 from dualgap.solvers.semismooth.systems import LinearSystem
@@ -82,12 +82,7 @@ def _from_a_sample(
 ) -> tuple[Point, Hint]:
     data = problem.data
     lengths = leverage(data, 0.0 if problem.hard else 1 / problem.cost.sum())
-    if problem.loss.targets == "two classes":
-        index, weights = stratified(data, size, lengths)
-    else:
-        index, weights = draw(data.weights if lengths is None else data.weights * lengths, size)
-        weights *= data.weights[index]
-        weights *= data.weights.sum() / weights.sum()
+    index, weights = stratified(data, size, lengths)
     offset = None if data.offset is None else data.offset[index]
     rows = data.stand_in(data.rows.take_compactly(index), data.y[index], weights, offset)
     sample = problem.on(LinearSpace(rows))

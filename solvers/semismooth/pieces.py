@@ -25,13 +25,6 @@ def distance_to_corner(qp: BoxQP, residuals: Array) -> Array:
     return distance
 
 
-def sides(qp: BoxQP, residuals: Array) -> Array:
-    """The sign of the β that each residual calls for, as int8."""
-    above = (residuals > qp.epsilon) & (qp.high > 0)
-    below = (residuals < -qp.epsilon) & (qp.low < 0)
-    return np.asarray(above.view(np.int8) - below.view(np.int8))
-
-
 def typical_multiplier(problem: Problem, beta: Array) -> float:
     """The mean |β| per unit weight, over the support vectors."""
     support = beta != 0

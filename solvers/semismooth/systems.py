@@ -30,7 +30,7 @@ class LinearSystem:
     def __init__(self, problem: Problem, run: Run, weights: Array) -> None:
         self.problem, self.run = problem, run
         data, width = problem.data, problem.data.d + 1
-        ridge, theta, step, image, self.damping = np.zeros((5, width))
+        ridge, theta, step, image, gradient, self.damping = np.zeros((6, width))
         ridge[:-1] = problem.penalty.ridge
         self.state = band_jit.Iterate(
             X=pack(data.rows.in_memory()),
@@ -41,6 +41,7 @@ class LinearSystem:
             theta=theta,
             step=step,
             image=image,
+            gradient=gradient,
             beta=np.zeros(data.n),
             free=np.zeros(data.n, dtype=bool),
             flipped=np.empty(data.n + 1, np.int64),
@@ -71,14 +72,8 @@ class LinearSystem:
         entered, left, jumped, _ = band_jit.follow(self.state, band)
         return entered + left + jumped
 
-    def gradient(self) -> Array:
-        state = self.state
-        gradient: Array = state.ridge * state.theta - state.image
-        gradient[-1] = band_jit.gradient(state, len(gradient) - 1)
-        return gradient
-
     def direction(self, band: Band, same_hessian: bool) -> float:
-        gradient = self.gradient()
+        gradient = self.state.gradient
         self.state.step[:] = self.solve(band, gradient, same_hessian)
         return float(gradient @ self.state.step)
 
@@ -134,11 +129,10 @@ class ConstrainedSystem(CholeskySystem):
 
     def solve(self, band: Band, gradient: Array, same_hessian: bool) -> Array:
         assert self.problem.constraints is not None
-        lower = band.sigma * np.tril(self.hessian.gram)
-        self._H = H = lower + np.tril(lower, -1).T
-        diagonal = self.state.ridge + band.sigma * self.damping
-        diagonal[-1] = cholesky_jit.diagonal(self.hessian, band.sigma, len(H) - 1)
-        H[np.diag_indices(len(H))] += diagonal
+        state, gram, lower = self.state, self.hessian.gram, self.hessian.factor
+        cholesky_jit.start_factor(gram, state.ridge, self.damping, band.sigma, state.intercept, lower)
+        lower = lower + band.sigma * gram
+        self._H = H = np.tril(lower) + np.tril(lower, -1).T
         step, self.prices = self.problem.constraints.step(H, gradient, self.state.theta)
         return step
 

@@ -14,7 +14,7 @@ from dualgap.problems.problem import Problem
 from dualgap.problems.support import buffers
 from dualgap.problems.support.arrays import Array, smallest
 from dualgap.solvers.core.run import Run
-from dualgap.solvers.semismooth.pieces import distance_to_corner, sides
+from dualgap.solvers.semismooth.working_set_jit import locate, share_out
 
 # Solves a restricted problem from a start, and says whether it succeeded.
 Inner = Callable[[Problem, Point], tuple[Point, bool]]
@@ -30,24 +30,25 @@ class Restriction:
     def __init__(self, problem: Problem, working: Array, side: Array) -> None:
         data = problem.data
         self.whole, self.rows = problem, np.flatnonzero(working)
-        groups = {k: (side == k) & ~working for k in ((1, 0) if problem.balance else (-1, 1))}
-        totals = {k: total for k, group in groups.items() if (total := data.weights @ group)}
-        self.sides = np.array(list(totals), dtype=float)
-        self.shares = buffers.empty((len(totals), data.n))  # each row's, in each merged row
-        for share, k in zip(self.shares, totals, strict=True):
-            np.multiply(data.weights, groups[k], out=share)
-            share *= 1 / totals[k]
+        shares, sides, totals = buffers.empty((2, data.n)), [], list[float]()
+        for wanted in (1, 0) if problem.balance else (-1, 1):
+            if total := share_out(data.weights, side, working, wanted, shares[len(totals)]):
+                sides.append(wanted)
+                totals.append(total)
+        self.sides = np.array(sides, dtype=float)
+        self.shares = shares[: len(sides)]  # each row's, in each merged row
         labels = self.sides if problem.loss.targets == "two classes" else self.shares @ data.y
         offset = data.offset
         if offset is not None:
             offset = np.append(offset[self.rows], self.shares @ offset)
         y = np.append(data.y[self.rows], labels)
-        weights = np.append(data.weights[self.rows], list(totals.values()))
+        weights = np.append(data.weights[self.rows], totals)
         self.small = problem.on(problem.space.reduced(self.rows, self.shares, y, weights, offset))
 
     def lift(self, point: Point) -> Point:
         assert point.beta is not None and point.intercept is not None
-        beta = point.beta[len(self.rows) :] @ self.shares
+        merged = point.beta[len(self.rows) :]
+        beta = np.dot(merged, self.shares, out=buffers.empty(self.whole.data.n))
         beta[self.rows] = point.beta[: len(self.rows)]
         if point.coef is None:
             return point._replace(beta=beta)
@@ -66,12 +67,15 @@ class Restriction:
         return Point(point.coef, self.whole.data.theta_of(point)[-1], beta)
 
 
-def _residuals(problem: Problem, point: Point) -> Array:
-    assert problem.box_qp is not None
-    scores = problem.space.scores(point)
+def _located(problem: Problem, point: Point) -> tuple[Array, Array]:
+    """Each row's side, and its distance from a corner."""
+    qp, n, scores = problem.box_qp, problem.data.n, problem.space.scores(point)
+    assert qp is not None
     if problem.data.offset is not None:  # p has it too
         scores -= problem.data.offset
-    return np.subtract(problem.box_qp.p, scores, out=scores)
+    side, distance = np.empty(n, np.int8), buffers.empty(n, np.float32)
+    locate(qp.p, qp.low, qp.high, float(qp.epsilon), scores, side, distance)
+    return side, distance
 
 
 def screened(
@@ -82,19 +86,19 @@ def screened(
     The working set only grows, so this ends.
     """
     run.enter("screen")
-    qp, cost, y = problem.box_qp, problem.cost, problem.data.y
+    qp, cost = problem.box_qp, problem.cost
     assert qp is not None
-    live, residuals = cost > 0, _residuals(problem, start)
+    live, (side, distance) = cost > 0, _located(problem, start)
     if problem.hard:  # no row may have a loss, and those that do come first
-        side, distance = np.zeros(len(y), np.int8), -y * residuals
-    else:
-        side, distance = sides(qp, residuals), distance_to_corner(qp, residuals)
-    del residuals
-    if not live.all():
-        distance[~live] = np.inf
+        np.negative(distance, out=distance, where=side != 0)
+        side[:] = 0
     working = smallest(distance, size)
-    for members in (qp.low < 0, qp.high > 0):  # without both, nothing would hold the intercept
-        if members.any() and not (members & (working | (side != 0))).any():
+    # Rows on both sides must hold the intercept in place.
+    for wanted, present in ((-1, side.min() < 0), (1, side.max() > 0)):
+        if present:
+            continue
+        members = qp.high > 0 if wanted > 0 else qp.low < 0
+        if members.any() and not (members & working).any():
             working |= members & smallest(np.where(members, distance, np.inf), size // 4 + 1)
 
     while True:
@@ -104,10 +108,10 @@ def screened(
         del restriction
         if not solved or run.spent:
             return point, False
-        residuals = _residuals(problem, point)
-        misplaced = np.flatnonzero((sides(qp, residuals) != side) & ~working)
-        error = np.abs(residuals[misplaced] - qp.epsilon * side[misplaced])
-        error -= qp.epsilon * (side[misplaced] == 0)
+        new_side, new_distance = _located(problem, point)
+        misplaced = np.flatnonzero((new_side != side) & ~working)
+        crossed_tube = new_side[misplaced] * side[misplaced] < 0
+        error = new_distance[misplaced] + 2.0 * qp.epsilon * crossed_tube
         # The merged rows understate the objective by about Σ c·error.
         excess = error.max(initial=0) if problem.hard else cost[misplaced] @ error / scale
         if not excess > tol / 5:
@@ -117,8 +121,7 @@ def screened(
         if len(misplaced) > held // 4:  # the set was too narrow to hold the model in place
             working |= smallest(distance, held + held // 2)
         else:
-            nearest = min(4 * len(misplaced), held // 2)
-            working |= smallest(distance_to_corner(qp, residuals), nearest)
+            working |= smallest(new_distance, min(4 * len(misplaced), held // 2))
             start = point
 
 

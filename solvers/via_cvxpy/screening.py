@@ -8,7 +8,6 @@ from dualgap.problems.problem import Problem
 from dualgap.solvers import routing
 from dualgap.solvers.core.run import Method, Report, Run
 from dualgap.solvers.semismooth.methods import LAGRANGIAN
-from dualgap.solvers.semismooth.working_set import screened
 
 _ROUGH_TOL = 1e-3  # of the start, which only has to sort the rows
 _USABLE_GAP = 1e-2  # a restricted problem's, for its answer to say which rows are misplaced
@@ -26,6 +25,8 @@ def screened_size(problem: Problem) -> int | None:
 
 def solve_screened(run: Run, start: Point | None, size: int, whole: Method) -> Report:
     """`whole` solves each restricted problem. The report is that of the last."""
+    from dualgap.solvers.semismooth.working_set import screened
+
     problem, report = run.problem, Report()
     with run.as_step("screen"):
         start = _rough(run.within(problem, _ROUGH_TOL), start)
