@@ -27,6 +27,10 @@ from dualgap.solvers.semismooth.systems import (
 )
 
 _MOST_STALLED_ROUNDS = 14
+_INEXACTNESS = 0.003  # a round may stop at a Newton decrement of this share of the gap
+_EXACT_FROM = 30  # times tol, below which gap rounds are solved to rounding, so that w = Σ βx
+_RADIUS = 0.8  # how far any residual is expected to move, against their last mean move
+_START_BAND = 1.6  # rows in a warm start's band, for each row that it misplaces
 _FIRST_CONDITION = 2000  # a cold start's σ‖x‖², beyond which the first round takes many steps
 _NARROWEST_START, _WIDEST_START = 1e-2, 2.0  # a warm start's band, in margins
 
@@ -87,7 +91,7 @@ class _Rounds:
             return
         if start.beta is None:
             hint = hint or Hint(min(problem.C, 1.0), data.n)
-            level, rank = hint.level, int(2.5 * hint.rank)
+            level, rank = hint.level, int(_START_BAND * hint.rank)
             if level > problem.C / 2:
                 box.centre[:] = (qp.low + qp.high) / 2
         else:
@@ -135,7 +139,7 @@ class _Rounds:
             elif done:
                 break
         np.abs(np.subtract(box.residuals, first, out=first), out=box.moved)
-        self.radius = 2 * math.sqrt(box.moved @ box.moved / data.n)
+        self.radius = _RADIUS * math.sqrt(box.moved @ box.moved / data.n)
         return taken, estimate
 
     def _retreat(self, theta: Array, residuals: Array) -> None:
@@ -176,7 +180,10 @@ def _row_weights(problem: Problem) -> Array:
     lengths = leverage(problem.data, 1 / problem.cost.sum() if not problem.hard else 0.0)
     if lengths is None:
         return weights
-    return np.asarray(weights * np.sqrt(np.minimum(2 * np.median(lengths) / lengths, 1)))
+    return np.asarray(
+        weights
+        * np.sqrt(np.minimum(2 * np.median(lengths[:: len(lengths) // 500 + 1]) / lengths, 1))
+    )
 
 
 def lagrangian(
@@ -192,10 +199,10 @@ def lagrangian(
     rounds.begin(start, hint)
     gap, best, stalled, scale, exact = 1.0, math.inf, 0, 0.0, False
     while True:
-        was_exact, exact = exact, gap < 30 * tol and tol < 1e-4
+        was_exact, exact = exact, gap < _EXACT_FROM * tol and tol < 1e-4
         if exact and (stalled or not was_exact):  # w = Σ βx must now hold to rounding
             rounds.recompute_image()
-        enough = 0.0 if exact else max(0.002 * min(gap, 0.1) * scale, 1e-300)
+        enough = 0.0 if exact else max(_INEXACTNESS * min(gap, 0.1) * scale, 1e-300)
         steps, (primal, dual, penalty) = rounds.round(enough)
         gap = 1.0
         if primal < math.inf and (scale := problem.gap_scale(primal, False)):

@@ -28,7 +28,9 @@ class Hessian(NamedTuple):
 
 
 @internal
-def _add_rows(X: Packed, weights: Array, rows: Array, sign: float, gram: Array, buffer: Array) -> None:
+def _add_rows(
+    X: Packed, weights: Array, rows: Array, sign: float, gram: Array, buffer: Array
+) -> None:
     """gram += sign·Σ weight·zzᵀ, through BLAS if there is a buffer and enough rows to repay it."""
     if len(rows) < 3 or not len(buffer):
         for k in range(len(rows)):

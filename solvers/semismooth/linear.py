@@ -16,6 +16,8 @@ from dualgap.solvers.semismooth.pieces import Hint, typical_multiplier
 from dualgap.solvers.semismooth.systems import LinearSystem
 from dualgap.solvers.semismooth.working_set import screened
 
+_TALL, _FEWEST_TO_SAMPLE = 150, 4000  # rows per column, and rows, from which a sample repays itself
+_SAFETY = 2.2  # the working set, over the rows that the sample's model is expected to misplace
 _SAMPLE_TOL = 0.05
 _LOOSEST_TOL = 5e-5  # at which the last rounds are still exact, so that β gives a bound
 # A constrained hard margin must be met almost exactly, as rescaling could break a constraint.
@@ -54,21 +56,23 @@ def estimate(
     in_place = data.rows.resident() is not None
     if start is not None and start.coef is None:
         start = None
-    if start is None and data.n >= max(150 * data.d, 4000):
+    cold = start is None
+    if cold and data.n >= max(_TALL * data.d, _FEWEST_TO_SAMPLE):
         start, hint = _from_a_sample(problem, run, sample_size, system)
-    elif start is None and in_place and _suits_sweeps(problem):
+    elif cold and in_place and _suits_sweeps(problem):
         start, hint = _from_sweeps(problem)
 
     def inner(small: Problem, point: Point | None) -> tuple[Point, bool]:
         return lagrangian(small, run, point, tol, hint, system)
 
     # A sample of m rows misplaces about n√(d/m) of them.
-    size = int(2.2 * data.n * math.sqrt(data.d / sample_size))
+    size = int(_SAFETY * data.n * math.sqrt(data.d / sample_size))
     if start is None or 2 * size > data.n:
         return inner(problem, start)
     if in_place and (8 * size > data.n or _too_much_to_copy(problem, size)):
         return inner(problem, start)
-    return screened(problem, run, start, size, inner, tol)
+    sure = not cold or data.columns.has_rare_values
+    return screened(problem, run, start, size, inner, tol, sure)
 
 
 def _too_much_to_copy(problem: Problem, size: int) -> bool:

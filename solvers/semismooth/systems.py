@@ -11,6 +11,7 @@ import numpy as np
 from dualgap.problems.data.rows_jit import pack
 from dualgap.problems.points import Prices
 from dualgap.problems.problem import Problem
+from dualgap.problems.repair.prices import score_unit
 from dualgap.problems.support.arrays import Array
 from dualgap.solvers.core import costs
 from dualgap.solvers.core.run import Run
@@ -20,6 +21,7 @@ from dualgap.solvers.semismooth.newton import Band
 SLICE = 2e8  # nanoseconds of work between looks at the clock and at Ctrl-C
 # Curvature where there may be none, in mean rows. The line search then finds the step's length.
 _INTERCEPT_DAMPING, _FREE_COLUMN_DAMPING = 1e-3, 1e-9
+_LONGEST_STEP = 1e6  # in scores, that the gradient alone could cause under constraints
 
 
 class LinearSystem:
@@ -121,6 +123,11 @@ class CholeskySystem(LinearSystem):
 class ConstrainedSystem(CholeskySystem):
     """Each step goes towards the least of its quadratic model over the feasible set."""
 
+    def __init__(self, problem: Problem, run: Run, weights: Array) -> None:
+        super().__init__(problem, run, weights)
+        sizes = np.append(problem.data.columns.size, 1.0)
+        self._marquardt = sizes / (_LONGEST_STEP * score_unit(problem))
+
     def _steps(self, band: Band, enough: float, most_steps: int) -> tuple[int, bool]:
         return newton.minimise(self, band, enough, most_steps)
 
@@ -130,9 +137,14 @@ class ConstrainedSystem(CholeskySystem):
     def solve(self, band: Band, gradient: Array, same_hessian: bool) -> Array:
         assert self.problem.constraints is not None
         state, gram, lower = self.state, self.hessian.gram, self.hessian.factor
-        cholesky_jit.start_factor(gram, state.ridge, self.damping, band.sigma, state.intercept, lower)
+        cholesky_jit.start_factor(
+            gram, state.ridge, self.damping, band.sigma, state.intercept, lower
+        )
         lower = lower + band.sigma * gram
         self._H = H = np.tril(lower) + np.tril(lower, -1).T
+        # The step is H⁻¹ of a gradient that the constraints all but cancel. Where H is tiny beside
+        # it, as on large columns, the rounding would leave θ off the constraints that bind.
+        H.flat[:: len(H) + 1] += np.abs(gradient) * self._marquardt
         step, self.prices = self.problem.constraints.step(H, gradient, self.state.theta)
         return step
 

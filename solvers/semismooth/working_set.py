@@ -19,6 +19,8 @@ from dualgap.solvers.semismooth.working_set_jit import locate, share_out
 # Solves a restricted problem from a start, and says whether it succeeded.
 Inner = Callable[[Problem, Point], tuple[Point, bool]]
 
+_UNLIKELY = 0.02  # of tol, for an error that is only estimated
+
 
 class Restriction:
     """The problem on the working rows, and on the mean of the others that have each `side`.
@@ -66,6 +68,19 @@ class Restriction:
             return point._replace(beta=beta)
         return Point(point.coef, self.whole.data.theta_of(point)[-1], beta)
 
+    def likely_error(self, start: Point, found: Point, width: float) -> float:
+        """About how much the misplaced rows would add to the objective. The estimate is our own.
+
+        The working rows lie within `width` of a corner. Suppose that rows lie as densely beyond
+        that, and move as these did: then integrate the loss of those that reach the corner.
+        """
+        small, count = self.small, len(self.rows)
+        if small.hard or not 0 < width < math.inf:
+            return math.inf
+        moved = small.data.times(small.data.theta_of(found) - small.data.theta_of(start))[:count]
+        beyond = np.maximum(np.abs(moved) - width, 0)
+        return float(small.cost[:count] @ beyond**2) / (4 * width)
+
 
 def _located(problem: Problem, point: Point) -> tuple[Array, Array]:
     """Each row's side, and its distance from a corner."""
@@ -79,11 +94,12 @@ def _located(problem: Problem, point: Point) -> tuple[Array, Array]:
 
 
 def screened(
-    problem: Problem, run: Run, start: Point, size: int, inner: Inner, tol: float
+    problem: Problem, run: Run, start: Point, size: int, inner: Inner, tol: float, sure: bool
 ) -> tuple[Point, bool]:
     """Solve on the `size` rows nearest a corner at the start, add the misplaced rows, and repeat.
 
-    The working set only grows, so this ends.
+    The working set only grows, so this ends. Unless the caller must be `sure`, the pass that looks
+    for misplaced rows is left to the certificate where it is unlikely to find any.
     """
     run.enter("screen")
     qp, cost = problem.box_qp, problem.cost
@@ -93,6 +109,7 @@ def screened(
         np.negative(distance, out=distance, where=side != 0)
         side[:] = 0
     working = smallest(distance, size)
+    width = float(np.max(distance[np.flatnonzero(working)]))
     # Rows on both sides must hold the intercept in place.
     for wanted, present in ((-1, side.min() < 0), (1, side.max() > 0)):
         if present:
@@ -103,11 +120,15 @@ def screened(
 
     while True:
         restriction = Restriction(problem, working & live, side)
-        found, solved = inner(restriction.small, restriction.lower(start))
+        guess = restriction.lower(start)
+        found, solved = inner(restriction.small, guess)
         point, scale = restriction.lift(found), _objective_size(restriction.small, found)
-        del restriction
         if not solved or run.spent:
             return point, False
+        if not sure and restriction.likely_error(guess, found, width) < _UNLIKELY * tol * scale:
+            return point, True
+        del restriction
+        sure = True  # the set will no longer be a band about the start
         new_side, new_distance = _located(problem, point)
         misplaced = np.flatnonzero((new_side != side) & ~working)
         crossed_tube = new_side[misplaced] * side[misplaced] < 0

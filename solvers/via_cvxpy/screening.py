@@ -41,7 +41,7 @@ def solve_screened(run: Run, start: Point | None, size: int, whole: Method) -> R
             return judge(small, guess, part.tol).point(small), False
         return part.best.point(small), part.best.certificate.proves(_USABLE_GAP)
 
-    point, _ = screened(problem, run, start, size, inner, run.tol)
+    point, _ = screened(problem, run, start, size, inner, run.tol, sure=True)
     run.offer(problem.with_best_intercept(point))
     if run.spent and not run.certified:
         run.offer(problem.with_best_intercept(start))
