@@ -19,7 +19,7 @@ POLY = {"kernel": "poly", "degree": 2, "gamma": 0.5, "coef0": 1.0}
 def test_norm_search_agrees_with_the_cone_program(loss, options):
     problem = dg.SoftMarginSVM(*blobs(), C=0.5, norm="unsquared", loss=loss, **options)
     program = problem.to_cvxpy()
-    program.solve("CLARABEL")
+    program.solve("CLARABEL", tol_gap_abs=1e-7, tol_gap_rel=1e-7, tol_feas=1e-7)
     solution = dg.solve(problem, "norm-search")
     assert solution.objective == pytest.approx(program.value, rel=1e-6)
     assert solution.iterations <= 250

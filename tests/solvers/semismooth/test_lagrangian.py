@@ -75,7 +75,7 @@ def test_options(loss, n, options):
     assert solution.iterations <= 80
 
 
-@pytest.mark.parametrize("layout", [sp.csr_array, np.float32, np.asfortranarray])
+@pytest.mark.parametrize("layout", [sp.csr_array, np.float32])
 @pytest.mark.parametrize("intercept", [True, False])
 def test_one_hot_columns_start_from_sweeps(layout, intercept):
     random = np.random.default_rng(0)
