@@ -125,8 +125,8 @@ def minimise(
                     measured = steps
                 # Σ h·length counts the parameters that the rows, and not the ridge, determine.
                 parameters = weighted_sum(h, lengths) if rare_values else width
-                size = min(max(_ROWS_PER_PARAMETER * parameters, _LEAST_SHARE * n), n)
-                price = size * (24 + width / 7) / n  # a Hessian's cost, in steps
+                size = max(_ROWS_PER_PARAMETER * parameters, _LEAST_SHARE * n)
+                price = min(size / n, 0.4) * (24 + width / 7)  # a Hessian's cost, in steps
                 far = decrement > objective / 10 and (steps or cold)
                 if not factorise(Z, h, lengths, size / 3 if far else size, ridge, factor):
                     return steps, False

@@ -24,7 +24,7 @@ _ARMIJO = 1e-4  # the share of the predicted fall that a step must achieve
 _ROUNDING = 1e-14  # of the objective, relatively
 _MOST_BACKTRACKS = 60
 _MOST_STEPS = 5000
-_MOST_OFFERS = 6  # the third and later come from exact Hessians
+_MOST_OFFERS = 6
 _LINGERING_STEPS = 10  # past `tol`, for where convergence is only linear, as under separation
 _ABSURD_SCORE = 1e12  # a start with larger scores has lost its digits
 
@@ -154,6 +154,7 @@ def minimise(newton: Newton, run: Run, allowance: float = math.inf) -> None:
     Otherwise the coefficients are estimates that people read, and get full precision first.
     """
     share = 0.5  # of the tolerance, at which to aim
+    inexact_offers = 2 if newton.objective.strongly_convex else 1
     for offers in range(1, _MOST_OFFERS + 1):
         if newton.objective.strongly_convex:
             arrived = newton.iterate(run, _gap_test(newton, share * run.tol), allowance)
@@ -162,16 +163,17 @@ def minimise(newton: Newton, run: Run, allowance: float = math.inf) -> None:
         else:
             arrived = newton.iterate(run, _precision_test(newton, run.tol), allowance)
             _offer_estimate(newton, run)
-        exact_next = offers == (2 if newton.objective.strongly_convex else 1)
-        stuck = not arrived and (newton.decrement > 0 or offers > 2)
+        stuck = not arrived and (newton.decrement > 0 or offers > inexact_offers)
         if run.finished or stuck:
             return
         share /= 100
-        if exact_next:
+        if offers == inexact_offers:
             newton.make_exact()
         elif newton.decrement:
             newton.advance()
             run.advance(1)
+        elif offers > inexact_offers:
+            return
 
 
 def _gap_test(newton: Newton, tol: float) -> Callable[[], bool]:
