@@ -32,17 +32,21 @@ def _is_smooth(problem: Problem) -> bool:
 def _newton_cost(problem: Problem) -> float:
     rows = problem.data.rows
     one_pass = costs.one_pass(rows)
+    passes: float = _MATRIX_FREE_PASSES
+    if rows.sparse:  # columns that seldom meet are nearly uncorrelated, if rows outnumber them
+        passes = min(10 + 20 * rows.d / rows.n, passes)
     if rows.d >= MOST_COLUMNS:
-        return _MATRIX_FREE_PASSES * one_pass
+        return passes * one_pass
     sample = min(rows.n, ROWS_PER_PARAMETER * rows.d)
     hessian = sample * costs.gram_row(rows) + costs.cholesky(rows.d)
-    return min(_PASSES * one_pass + _HESSIANS * hessian, _MATRIX_FREE_PASSES * one_pass)
+    return min(_PASSES * one_pass + _HESSIANS * hessian, passes * one_pass)
 
 
 def _newton(problem: Problem, run: Run, start: Point | None) -> None:
     # With a Hessian on the short side of X it is sure to finish, and need not give way.
     may_crawl = problem.data.d > min(problem.data.n, MOST_COLUMNS - 1)
-    minimise(begin(problem, run, start), run, run.allowance if may_crawl else math.inf)
+    allowance = max(run.allowance, _MATRIX_FREE_PASSES * costs.one_pass(problem.data.rows))
+    minimise(begin(problem, run, start), run, allowance if may_crawl else math.inf)
 
 
 def _suits_float32(problem: Problem) -> bool:
