@@ -32,6 +32,7 @@ def solve(inner_methods: Sequence[Method], problem: Problem, run: Run, start: Po
     from scipy.optimize import brentq
 
     squared = problem.with_penalty(L2())
+    tied = problem.constraints and problem.constraints.involve_intercept
 
     def excess(log_r: float) -> float:
         """log(‖w‖/r), which falls as r grows. If it is never positive, w = 0 is optimal."""
@@ -45,7 +46,9 @@ def solve(inner_methods: Sequence[Method], problem: Problem, run: Run, start: Po
         prices = best.prices and best.prices._replace(multipliers=best.prices.multipliers / r)
         point = problem.with_best_intercept(Point(best.coef, best.intercept, best.beta / r, prices))
         if best.coef_norm <= r:  # first, so that a w that is optimally 0 is exactly 0
-            run.offer(point._replace(coef=0 * best.coef, intercept=None))
+            run.offer(
+                point._replace(coef=0 * best.coef, intercept=best.intercept if tied else None)
+            )
         if not run.certified:
             run.offer(point)
         return math.log(best.coef_norm + 1e-150) - log_r

@@ -15,7 +15,11 @@ POLY = {"kernel": "poly", "degree": 2, "gamma": 0.5, "coef0": 1.0}
 
 
 @pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
-@pytest.mark.parametrize("options", [{}, {"bounds": (0, 0.3)}], ids=["free", "bounded"])
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"bounds": (0, 0.3)}, {"constraints": lambda w, b: [w[0] + b <= -1]}],
+    ids=["free", "bounded", "tied"],
+)
 def test_norm_search_agrees_with_the_cone_program(loss, options):
     problem = dg.SoftMarginSVM(*blobs(), C=0.5, norm="unsquared", loss=loss, **options)
     program = problem.to_cvxpy()
