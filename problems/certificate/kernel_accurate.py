@@ -12,16 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dualgap.problems.certificate import kernel_entries_jit as entries
-from dualgap.problems.kernels.functions import (
-    RBF,
-    Laplacian,
-    Points,
-    Polynomial,
-    in_common_columns,
-    inner_products,
-    repeated_row,
-)
+from dualgap.problems.kernels.functions import RBF, Laplacian, Polynomial
 from dualgap.problems.kernels.products import cuts, map_tiles
+from dualgap.problems.kernels.tiles import Points, in_common_columns, inner_products, repeated_row
 from dualgap.problems.spaces.kernel import KernelSpace
 from dualgap.problems.support.arrays import Array, Matrix, is_dense, squared_row_norms
 from dualgap.problems.support.rounding import gamma

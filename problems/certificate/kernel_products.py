@@ -8,6 +8,7 @@ import math
 
 import numpy as np
 
+from dualgap.problems.certificate.kernel_single import proved_flat
 from dualgap.problems.certificate.products import Products
 from dualgap.problems.spaces.kernel import KernelSpace
 from dualgap.problems.support.arrays import Array
@@ -27,7 +28,9 @@ def kernel_products(space: KernelSpace, coef: Array, beta: Array, accurate: bool
     lengths = np.sqrt(np.abs(space.diagonal) + shift)  # |Kᵢⱼ| ≤ lengthᵢ·lengthⱼ bounds the terms
 
     def times(weights: Array) -> tuple[Array, Array]:
-        scores, error = (_accurate if accurate else _fast)(space, weights, lengths)
+        flat, flat_scores, flat_error = proved_flat(space, weights)
+        scores, error = (_accurate if accurate else _fast)(space, weights, lengths, flat)
+        scores[flat], error[flat] = flat_scores, flat_error
         return scores, error + shift * np.abs(weights)
 
     scores, error = times(coef)
@@ -58,9 +61,9 @@ def multiplicands(space: KernelSpace, beta: Array) -> Array:
     return np.column_stack([beta, np.abs(beta), roundoffs * np.abs(beta)])
 
 
-def _fast(space: KernelSpace, beta: Array, lengths: Array) -> tuple[Array, Array]:
+def _fast(space: KernelSpace, beta: Array, lengths: Array, skipped: Array) -> tuple[Array, Array]:
     """Kβ, and its error: that of the entries of K, and that of summing them."""
-    products, terms = space.times(multiplicands(space, beta)), lengths * np.abs(beta)
+    products, terms = space.times(multiplicands(space, beta), skipped), lengths * np.abs(beta)
     own = space.roundoffs + space.summation_depth(beta)
     if products.ndim == 1:
         return products, gamma(1) * lengths * (own * terms.sum() + np.sum(space.roundoffs * terms))
@@ -68,10 +71,15 @@ def _fast(space: KernelSpace, beta: Array, lengths: Array) -> tuple[Array, Array
     return scores, gamma(1) * (own * sizes + weighted_sizes) + _FLOOR * terms.sum()
 
 
-def _accurate(space: KernelSpace, beta: Array, lengths: Array) -> tuple[Array, Array]:
+def _accurate(
+    space: KernelSpace, beta: Array, lengths: Array, skipped: Array
+) -> tuple[Array, Array]:
     from dualgap.problems.certificate.kernel_accurate import accurate_times
 
-    return accurate_times(space, beta, lengths, np.arange(len(beta)))
+    rows = np.delete(np.arange(len(beta)), skipped)
+    scores, error = np.zeros(len(beta)), np.zeros(len(beta))
+    scores[rows], error[rows] = accurate_times(space, beta, lengths, rows)
+    return scores, error
 
 
 def _norm(beta: Array, scores: Array, error: Array) -> tuple[float, float]:

@@ -4,72 +4,31 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
+from dualgap.problems.kernels.tiles import (
+    COMPILED_TILE,
+    DENSE_TILE_COLUMNS,
+    NUMPY_SIDE,
+    Points,
+    decay,
+    exponentials,
+    inner_products,
+    points_of,
+    repeated_row,
+)
 from dualgap.problems.support.arrays import (
     ROUNDOFF,
     Array,
     Matrix,
     dense,
     is_dense,
-    squared_row_norms,
 )
 
-_DENSE_TILE_COLUMNS = 4096  # up to this width, one side of a sparse tile is made dense
-KEPT_DENSE_COLUMNS = 512
-SMALL_KERNEL = 200  # tiles up to this side use NumPy, so small problems never load Numba
-_COMPILED_TILE = SMALL_KERNEL**2
-
-
-@dataclass(frozen=True, eq=False)
-class Points:
-    """Rows in the coordinates that a kernel works in, with −½‖x‖² for each."""
-
-    coordinates: Matrix
-    offsets: Array
-
-    def __len__(self) -> int:
-        return len(self.offsets)
-
-    def __getitem__(self, which: slice | Array) -> "Points":
-        if isinstance(which, slice) and which == slice(0, len(self)):
-            return self
-        if is_dense(self.coordinates) and not isinstance(which, slice) and which.dtype != bool:
-            return Points(self.coordinates.take(which, axis=0), self.offsets[which])
-        return Points(self.coordinates[which], self.offsets[which])
-
-    def astype(self, precision: type[Any]) -> "Points":
-        return Points(
-            self.coordinates.astype(precision, copy=False),
-            self.offsets.astype(precision, copy=False),
-        )
-
-    @cached_property
-    def transposed(self) -> Array:
-        """Narrow sparse rows as dense columns, kept because a block meets many others."""
-        return np.asarray(self.coordinates.toarray("F").T)
-
-    @property
-    def like_text(self) -> bool:
-        """Whether the rows are sparse, and too wide to be made dense."""
-        return not is_dense(self.coordinates) and self.coordinates.shape[1] > _DENSE_TILE_COLUMNS
-
-    @property
-    def most_entries(self) -> int:
-        """The most products in one inner product."""
-        X = self.coordinates
-        return int(X.shape[1] if is_dense(X) else np.diff(X.indptr).max(initial=0))
-
-    @property
-    def work(self) -> float:
-        """Multiplications in one inner product."""
-        stored: int = self.coordinates.size
-        return stored / max(len(self), 1) * (1 if is_dense(self.coordinates) else 2.5)
+SMALL_KERNEL = NUMPY_SIDE  # a problem with no more rows than this need not load Numba
 
 
 class Kernel(ABC):
@@ -80,7 +39,11 @@ class Kernel(ABC):
     errs_relatively = False  # whether entries are positive, with errors in proportion to them
 
     def embed(self, X: Matrix) -> Points:
-        return _points(np.ascontiguousarray(X, dtype=np.float64) if is_dense(X) else _double(X))
+        return points_of(
+            np.ascontiguousarray(X, dtype=np.float64)
+            if is_dense(X)
+            else X.astype(np.float64, copy=False)
+        )
 
     @abstractmethod
     def tile(self, a: Points, b: Points) -> Array:
@@ -103,7 +66,7 @@ class Kernel(ABC):
         return 0.0
 
     def is_fused(self, a: Points, b: Points) -> bool:
-        """Whether `compiled_kernels.gaussian_times` computes this kernel's products."""
+        """Whether `products_jit.gaussian_times` computes this kernel's products."""
         return False
 
     def fits_single(self, points: Points) -> bool:
@@ -132,29 +95,29 @@ class RBF(Kernel):
         if is_dense(X):
             X = np.subtract(X, self.centre, order="C", dtype=np.float64)
             X *= factor
-            return _points(X)
+            return points_of(X)
         if self.centre.any():
             X = X - repeated_row(self.centre, X.shape[0])
-        return _points(_double(X) * factor)
+        return points_of(X.astype(np.float64, copy=False) * factor)
 
     def suited_to(self, X: Matrix) -> tuple["RBF", Points]:
         points = self.embed(X)
-        if points.offsets.min() > -1e4 or X.shape[1] > _DENSE_TILE_COLUMNS:
+        if points.offsets.min() > -1e4 or X.shape[1] > DENSE_TILE_COLUMNS:
             return self, points
         kernel = replace(self, direct=True)
         return kernel, kernel.embed(X)
 
     def tile(self, a: Points, b: Points) -> Array:
         if self.direct:
-            return _decay(a, b, self.gamma, "sqeuclidean")
-        return _powers_of_sums(inner_products(a, b), a.offsets, b.offsets)
+            return decay(a, b, self.gamma, squared=True)
+        return exponentials(inner_products(a, b), a.offsets, b.offsets)
 
     def diagonal(self, points: Points) -> Array:
         return np.ones(len(points))
 
     def is_fused(self, a: Points, b: Points) -> bool:
         plain = is_dense(a.coordinates) and is_dense(b.coordinates) and not self.direct
-        return plain and a.work < 100 and len(a) * len(b) >= 4 * _COMPILED_TILE
+        return plain and a.work < 100 and len(a) * len(b) >= 4 * COMPILED_TILE
 
     def roundoffs(self, points: Points) -> float | Array:
         """The exponent errs by m + 10 roundoffs of ‖a‖² + ‖b‖²: m from inner products, 2 from
@@ -179,7 +142,7 @@ class Laplacian(Kernel):
     strictly_positive = True
 
     def tile(self, a: Points, b: Points) -> Array:
-        return _decay(a, b, self.gamma, "cityblock")
+        return decay(a, b, self.gamma, squared=False)
 
     def roundoffs(self, points: Points) -> float:
         return _decay_roundoffs(points)
@@ -279,65 +242,6 @@ class Precomputed(Kernel):
 
     def diagonal(self, points: Points) -> Array:
         return np.asarray(self.gram.diagonal()[points.coordinates], dtype=np.float64)
-
-
-def _points(X: Matrix) -> Points:
-    return Points(X, squared_row_norms(X) / -2)
-
-
-def _double(X: Matrix) -> Matrix:
-    return X.astype(np.float64, copy=False)
-
-
-def repeated_row(row: Array, count: int) -> Matrix:
-    """A sparse matrix with `count` copies of a row."""
-    return sp.csr_array(np.ones((count, 1))) @ sp.csr_array(row[None])
-
-
-def in_common_columns(a: Points, b: Points) -> tuple[Array, Array]:
-    """Both sets of rows, dense, without the columns that neither stores."""
-    A, B = a.coordinates, b.coordinates
-    if not is_dense(A) and not is_dense(B):
-        used = np.union1d(A.indices, B.indices)
-        A, B = A[:, used], B[:, used]
-    return dense(A), dense(B)
-
-
-def inner_products(a: Points, b: Points) -> Array:
-    A, B = a.coordinates, b.coordinates
-    if is_dense(A) and is_dense(B):
-        return np.asarray(A @ B.T)
-    if is_dense(A) or (a.like_text and is_dense(B)) or len(a) * len(b) < _COMPILED_TILE:
-        return np.ascontiguousarray(dense(A @ B.T))
-    from dualgap.problems.data.rows_jit import pack, times_columns, times_sparse
-
-    out = np.empty((len(a), len(b)), A.dtype)
-    if a.like_text:
-        times_sparse(pack(A), pack(B.tocsc()), out)
-    elif is_dense(B) or B.shape[1] > KEPT_DENSE_COLUMNS:
-        times_columns(pack(A), np.ascontiguousarray(B.T) if is_dense(B) else B.toarray("F").T, out)
-    else:
-        times_columns(pack(A), b.transposed, out)
-    return out
-
-
-def _powers_of_sums(tile: Array, down: Array, across: Array) -> Array:
-    if max(tile.shape) <= SMALL_KERNEL:
-        tile += down[:, None]
-        tile += across
-        return np.asarray(np.exp2(tile, out=tile))
-    from dualgap.problems.kernels.products_jit import powers_of_sums
-
-    powers_of_sums(tile, down, across)
-    return tile
-
-
-def _decay(a: Points, b: Points, gamma: float, metric: str) -> Array:
-    from scipy.spatial.distance import cdist
-
-    distances = cdist(*in_common_columns(a, b), metric)
-    distances *= -gamma / np.log(2)
-    return _powers_of_sums(distances, np.zeros(len(a)), np.zeros(len(b)))
 
 
 def _decay_roundoffs(points: Points) -> float:

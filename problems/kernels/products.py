@@ -6,7 +6,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from dualgap.problems.data.rows import join
-from dualgap.problems.kernels.functions import Kernel, Points
+from dualgap.problems.kernels.functions import Kernel
+from dualgap.problems.kernels.tiles import Points
 from dualgap.problems.support.arrays import Array
 from dualgap.problems.support.threads import parallel_map
 
@@ -28,11 +29,10 @@ def map_tiles(kernel: Kernel, task: Callable[[Any], Result], items: Sequence[Any
 
 
 def kernel_times(kernel: Kernel, rows: Points, columns: Points, beta: Array) -> Array:
-    """K[rows, columns] @ β, summed in float64."""
+    """K[rows, columns] @ β. Each tile is summed in the precision of β, and the tiles in float64."""
     if not len(rows):
         return np.zeros((0, *beta.shape[1:]))
     side = tile_side(rows)
-    beta = beta.astype(rows.offsets.dtype, copy=False)
     if beta.ndim == 1 and kernel.is_fused(rows, columns):
         from dualgap.problems.kernels.products_jit import gaussian_times
 

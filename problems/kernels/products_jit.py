@@ -1,11 +1,12 @@
-"""Compiled loops for kernels of the form 2^(a·b + down + across)."""
+"""Compiled loops for distances, and for kernels of the form 2^(a·b + down + across)."""
 
 import numpy as np
 
+from dualgap.problems.data.rows_jit import Packed, column, span, value
 from dualgap.problems.support import exp_log_jit as compiled_elementary  # noqa: F401  (supplies exp2)
 from dualgap.problems.support.arrays import Array
 from dualgap.problems.support.exp_log import exp2
-from dualgap.problems.support.jit import compiled
+from dualgap.problems.support.jit import compiled, in_place
 
 
 @compiled
@@ -33,4 +34,39 @@ def gaussian_times(A: Array, down: Array, B: Array, across: Array, beta: Array) 
                 for j in range(len(others)):
                     total += weights[j] * exp2(row[j] + shift + shifts[j])
                 out[top + i] += total
+    return out
+
+
+@in_place
+def _size(difference: float, squared: bool) -> float:
+    return difference * difference if squared else abs(difference)
+
+
+@compiled
+def sparse_distances(A: Packed, B: Packed, shape: tuple[int, int], d: int, squared: bool) -> Array:
+    """Σ(a − b)² or Σ|a − b|, from the terms in b's columns and then those in a's alone.
+
+    Correcting the rows' norms where they overlap would be faster, but cancels for close rows.
+    """
+    out, own, absent = np.zeros(shape), np.zeros(d), np.ones(d)
+    for i in range(shape[0]):
+        for k in range(span(A, i, 0), span(A, i, 1)):
+            own[column(A, i, k)] = value(A, i, k)
+        for j in range(shape[1]):
+            total = 0.0
+            for k in range(span(B, j, 0), span(B, j, 1)):
+                total += _size(own[column(B, j, k)] - value(B, j, k), squared)
+            out[i, j] = total
+        for k in range(span(A, i, 0), span(A, i, 1)):
+            own[column(A, i, k)] = 0
+    for j in range(shape[1]):
+        for k in range(span(B, j, 0), span(B, j, 1)):
+            absent[column(B, j, k)] = 0
+        for i in range(shape[0]):
+            total = 0.0
+            for k in range(span(A, i, 0), span(A, i, 1)):
+                total += absent[column(A, i, k)] * _size(value(A, i, k), squared)
+            out[i, j] += total
+        for k in range(span(B, j, 0), span(B, j, 1)):
+            absent[column(B, j, k)] = 1
     return out

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dualgap.problems.data.dataset import Dataset
-from dualgap.problems.kernels.functions import SMALL_KERNEL, Kernel, Points, Precomputed
+from dualgap.problems.kernels.functions import SMALL_KERNEL, Kernel, Precomputed
 from dualgap.problems.kernels.products import (
     cuts,
     kernel_block,
@@ -18,6 +18,7 @@ from dualgap.problems.kernels.products import (
     symmetric_depth,
     symmetric_times,
 )
+from dualgap.problems.kernels.tiles import Points
 from dualgap.problems.points import Point
 from dualgap.problems.spaces.base import Space
 from dualgap.problems.spaces.models import KernelModel, LinearModel, Model
@@ -45,8 +46,18 @@ class Shift(NamedTuple):
         )
 
 
+class FlatRows(NamedTuple):
+    """A solver's belief that β is 0 on some rows, and that their loss is flat for Kβ in a range."""
+
+    rows: Array
+    least: Array
+    greatest: Array
+    clearance: float  # how many error bounds inside the range a score should be
+
+
 class KernelSpace(Space):
     explicit = False
+    flat: FlatRows | None = None
 
     def __init__(self, data: Dataset, kernel: Kernel, points: Points) -> None:
         self.data, self.kernel, self.points = data, kernel, points
@@ -61,6 +72,10 @@ class KernelSpace(Space):
     @cached_property
     def roundoffs(self) -> float | Array:
         return self.kernel.roundoffs(self.points)
+
+    @cached_property
+    def single_points(self) -> Points:
+        return self.points.astype(np.float32)
 
     @cached_property
     def held(self) -> Array | None:
@@ -84,16 +99,25 @@ class KernelSpace(Space):
         map_tiles(self.kernel, strip, cuts(n, 400))
         return other
 
-    def times(self, beta: Array) -> Array:
+    def with_flat(self, flat: FlatRows | None) -> "KernelSpace":
+        """A copy of this space. What it caches, such as `single_points`, goes when it does."""
+        other = copy.copy(self)
+        other.flat = flat
+        return other
+
+    def times(self, beta: Array, skipped: Array | None = None) -> Array:
+        """The `skipped` rows, on which β is 0, may be left as zeros."""
         if self.held is not None:
             return np.asarray(self.held @ beta)
         if self._known and np.array_equal(beta, self._known[0]):
             return self._known[1].copy()
         support = (beta != 0).reshape(len(beta), -1).any(axis=1)
         chosen, weights = self.points[support], beta[support]
-        scores = np.empty(beta.shape)
+        scores, others = np.zeros(beta.shape), ~support
+        if skipped is not None:
+            others[skipped] = False
         scores[support] = symmetric_times(self.kernel, chosen, weights)
-        scores[~support] = kernel_times(self.kernel, self.points[~support], chosen, weights)
+        scores[others] = kernel_times(self.kernel, self.points[others], chosen, weights)
         return scores
 
     def summation_depth(self, beta: Array) -> Array:

@@ -7,8 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from dualgap.problems.data.rows import rows_of
-from dualgap.problems.kernels.functions import Kernel, Points
+from dualgap.problems.kernels.functions import Kernel
 from dualgap.problems.kernels.products import kernel_times
+from dualgap.problems.kernels.tiles import Points
 from dualgap.problems.support.arrays import Array, Intercept, Matrix
 
 

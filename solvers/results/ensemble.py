@@ -9,8 +9,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import scipy.sparse as sp
 
-from dualgap.problems.kernels.functions import Kernel, Points
+from dualgap.problems.kernels.functions import Kernel
 from dualgap.problems.kernels.products import kernel_times
+from dualgap.problems.kernels.tiles import Points
 from dualgap.problems.spaces.models import KernelModel, LinearModel, Model
 from dualgap.problems.support.arrays import Array, Intercept, Matrix, is_dense
 from dualgap.solvers.results import tables

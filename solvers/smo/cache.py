@@ -1,56 +1,77 @@
-"""Rows of the kernel matrix for `smo`, kept within a memory budget when they are dear."""
+"""Rows of the kernel matrix for the search, kept within a memory budget when they are dear."""
 
 import math
 from functools import cached_property
 
 import numpy as np
 
-from dualgap.problems.kernels.functions import Kernel, Points
+from dualgap.problems.kernels.functions import Kernel
 from dualgap.problems.kernels.products import cuts, kernel_block, kernel_times, map_tiles, tile_side
+from dualgap.problems.kernels.tiles import Points
 from dualgap.problems.support.arrays import Array
 from dualgap.problems.support.threads import parallel_map
 from dualgap.solvers.smo.steps_jit import add_rows, gather
 
 _WORTH_KEEPING = 24  # multiplications an entry; cheaper entries are recomputed faster than stored
+_DEAR = 100  # multiplications an entry, from which they outweigh all else that the search does
 _MOST_WORKING = 2048  # rows in a working set, whose block pair steps read at random
-_SHARE = 0.7  # of the budget that a cache takes, leaving the rest to those of its subsets
+_BATCH = 256  # rows that are copied at once
 
 
 class KernelRows:
-    """The kernel among some points, with a least-recently-used cache of whole rows."""
+    """The kernel among some points, with a least-recently-used cache of whole rows.
 
-    def __init__(self, kernel: Kernel, points: Points, budget: float, most_working: int) -> None:
-        self.most_working = most_working
-        self.kernel, self.points, self.evaluated = kernel, points, 0
-        n, precision = len(points), points.offsets.dtype
-        capacity = min(int(_SHARE * budget / (n * precision.itemsize)), n)
+    A subset's cache lies in the memory that its parent has not used. If that is too little, it
+    takes over the parent's, where its shorter rows go further, and hands them on to the next subset.
+    """
+
+    def __init__(
+        self, kernel: Kernel, points: Points, numbers: Array, memory: Array, most_working: int
+    ) -> None:
+        self.kernel, self.points, self.most_working = kernel, points, most_working
+        self.evaluated = 0  # entries
+        self._numbers, self._memory = numbers, memory  # the points' own among all, rising
+        n = len(points)
+        capacity = min(len(memory) // n, n)
         cheap = kernel.name == "rbf" and points.work < _WORTH_KEEPING and n > 3000
-        if cheap or capacity < min(n, 256):
+        if cheap or capacity < min(n, _BATCH):
             capacity = 0
-        self._table = np.empty((capacity, n), precision)  # pages cost nothing until they are used
-        self._spare = budget - self._table.nbytes
-        self._slot = np.full(n, -1)
-        self._owner = np.full(capacity, -1)
-        self._used_at = np.arange(capacity) - capacity
-        self._clock = 0
+        self._table = memory[: capacity * n].reshape(capacity, n)
+        self._heir: KernelRows | None = None  # the subset that has taken over the memory
+        self._forget()
 
     @classmethod
     def within(cls, kernel: Kernel, points: Points, memory_mb: float) -> "KernelRows":
         """A working set's block, and the tiles that fill it, are paid for before the cache."""
-        budget, entry = memory_mb * 2**20, 2 * points.offsets.itemsize
-        most_working = int(np.clip(math.sqrt(budget / 2 / entry), 256, _MOST_WORKING))
-        return cls(kernel, points, max(0.95 * budget - entry * most_working**2, 0), most_working)
+        n, entries = len(points), memory_mb * 2**20 / points.offsets.itemsize
+        most_working = int(np.clip(math.sqrt(entries / 4), 256, _MOST_WORKING))
+        size = int(np.clip(0.95 * entries - 2 * most_working**2, 0, 2 * n**2))
+        memory = np.empty(size, points.offsets.dtype)  # pages cost nothing until they are used
+        return cls(kernel, points, np.arange(n), memory, most_working)
+
+    def _forget(self) -> None:
+        capacity, n = self._table.shape
+        self._slot, self._owner = np.full(n, -1), np.full(capacity, -1)
+        self._used_at, self._clock = np.arange(capacity) - capacity, 0
+
+    @property
+    def dear(self) -> bool:
+        return self.points.work >= _DEAR
+
+    @property
+    def taken_over(self) -> bool:
+        return self._heir is not None
 
     def holds_whole(self) -> bool:
         """Whether the whole matrix is cheap. With wide rows, most of it would never be used."""
-        return len(self.points) <= min(self.most_working, 2000 if self.points.work < 100 else 800)
+        return len(self.points) <= min(self.most_working, 800 if self.dear else 2000)
 
     @cached_property
     def _strips(self) -> list[tuple[slice, Points]]:
         return [(cut, self.points[cut]) for cut in cuts(len(self.points), 1024)]
 
     def _claim(self, rows: Array) -> Array:
-        """Slots for new rows, in place of those unused for longest."""
+        """Slots for new rows, in place of those unused for longest. Empty ones go in order."""
         slots = np.sort(np.argpartition(self._used_at, len(rows) - 1)[: len(rows)])
         evicted = self._owner[slots]
         self._slot[evicted[evicted >= 0]] = -1
@@ -58,17 +79,14 @@ class KernelRows:
         return slots
 
     def _fetch(self, rows: Array) -> Array:
-        self._clock += 1
+        self._clock, self._heir = self._clock + 1, None
         slots = self._slot[rows]
         self._used_at[slots[slots >= 0]] = self._clock
         missing = rows[slots < 0]
         if len(missing):
             fresh, chosen = self._claim(missing), self.points[missing]
-
-            down = [
-                (fresh[cut], chosen[cut])
-                for cut in cuts(len(missing), tile_side(chosen) // (1 if chosen.work > 100 else 2))
-            ]
+            height = tile_side(chosen) // (1 if self.dear else 2)
+            down = [(fresh[cut], chosen[cut]) for cut in cuts(len(missing), height)]
 
             def fill(strip: tuple[slice, Points]) -> None:
                 for slots, part in down:
@@ -83,12 +101,13 @@ class KernelRows:
         # Scattered reads of the table cost as much as a short inner product.
         known = (self._slot[rows] >= 0) & (self.points.work > 200 or len(self.points) < 4000)
         old, new = np.flatnonzero(known), np.flatnonzero(~known)
-        chosen = self.points[rows[new]]
-        if not len(old):
+        if len(new) == len(rows) or (not self.dear and 2 * len(new) > len(rows)):
+            chosen = self.points[rows]
             return kernel_block(self.kernel, chosen, chosen)
         block = np.empty((len(rows), len(rows)), self._table.dtype)
         gather(self._table, self._slot[rows[old]], rows, block, old)
         if len(new):
+            chosen = self.points[rows[new]]
             block[new] = block[:, new].T
             block[np.ix_(new, new)] = kernel_block(self.kernel, chosen, chosen)
         return block
@@ -96,9 +115,10 @@ class KernelRows:
     def times(self, rows: Array, change: Array, among: Array | None = None) -> Array:
         """K[among, rows] @ change."""
         n = len(self.points)
-        if not len(self._table):
+        if not len(self._table) or (self.taken_over and among is not None):
             targets = self.points if among is None else self.points[among]
             self.evaluated += len(rows) * len(targets)
+            change = change.astype(self._table.dtype)
             return kernel_times(self.kernel, targets, self.points[rows], change)
         out = np.zeros(n)
         order = np.argsort(self._slot[rows] < 0, kind="stable")  # use rows before evicting them
@@ -107,16 +127,55 @@ class KernelRows:
         return out if among is None else out[among]
 
     def restrict(self, rows: Array) -> "KernelRows":
-        """The kernel among the chosen points, starting with the rows that are already here."""
-        subset = KernelRows(self.kernel, self.points[rows], self._spare, self.most_working)
-        known = np.flatnonzero(self._slot[rows] >= 0)[: len(subset._table)]
-        if len(known):
+        """The kernel among the chosen points, starting with the rows that are already known."""
+        known = np.flatnonzero(self._slot[rows] >= 0)
+        unused = self._memory[np.count_nonzero(self._owner >= 0) * len(self.points) :]
+        wanted = min(len(rows), 2 * len(known)) * len(rows)
+        beside = not self.taken_over and wanted <= len(unused)
+        subset = KernelRows(
+            self.kernel, self.points[rows], self._numbers[rows],
+            unused if beside else self._memory, self.most_working,
+        )  # fmt: skip
+        if not beside:
+            holder = self
+            while holder._heir is not None:
+                holder = holder._heir
+            subset._inherit(holder)
+            self._forget()
+            self._heir = subset
+        elif len(known := known[: len(subset._table)]):
             sources, places = self._slot[rows[known]], subset._claim(known)
             parallel_map(
                 lambda cut: gather(self._table, sources[cut], rows, subset._table, places[cut]),
-                cuts(len(known), 256),
+                cuts(len(known), _BATCH),
             )
         return subset
+
+    def _inherit(self, holder: "KernelRows") -> None:
+        """Repack the rows of the cache that had this memory, and fill in the columns they lack."""
+        n, width = len(self.points), len(holder.points)
+        places = np.minimum(np.searchsorted(holder._numbers, self._numbers), width - 1)
+        shared = holder._numbers[places] == self._numbers
+        known = np.flatnonzero(shared & (holder._slot[places] >= 0))
+        known = known[np.argsort(holder._slot[places[known]])][: len(self._table)]
+        if not len(known):
+            return
+        sources, slots = holder._slot[places[known]], self._claim(known)
+        batches = cuts(len(known), _BATCH)
+        # No row may be overwritten before it is read. So longer rows close up, then spread out.
+        if n > width:
+            for cut in batches:
+                holder._table[cut] = holder._table[sources[cut]]
+            sources, batches = slots, batches[::-1]
+        lacking, scratch = np.flatnonzero(~shared), np.empty((_BATCH, n), self._table.dtype)
+        added = self.points[lacking]
+        for cut in batches:
+            gather(holder._table, sources[cut], places, scratch, slots[: len(slots[cut])])
+            self._table[cut] = scratch[: len(slots[cut])]
+            if len(lacking):
+                self._table[cut, lacking] = kernel_block(
+                    self.kernel, self.points[known[cut]], added
+                )
 
 
 def combine(table: Array, slots: Array, factors: Array) -> Array:

@@ -21,6 +21,7 @@ from dualgap.solvers.smo.steps_jit import pair_steps, survey
 _FRESH = 512  # new rows in a working set: enough for their kernel rows to be a fast matrix product
 _WORTH_SHRINKING = 0.6  # the largest share of the rows that is split off as a smaller problem
 _SHRUNK_GAIN = 50  # its gap falls this many times before the other rows are looked at again
+_PROBES = 256  # settled rows on which the change in the slopes is measured
 _REAL_GAIN = 3  # a fall in the gap by this factor shows that the search has not stalled
 _BIAS = 0.03  # the power of its violation that weights a row's draw. See `_working_set`.
 
@@ -28,7 +29,9 @@ _BIAS = 0.03  # the power of its violation that weights a row's draw. See `_work
 class Search:
     """Raises the dual until it converges, the run is spent, or the gap stalls for `stall_cost`."""
 
-    def __init__(self, run: Run, qp: BoxQP, dual: Dual, stall_cost: float) -> None:
+    def __init__(self, run: Run, qp: BoxQP, dual: Dual, stall_cost: float, last: bool) -> None:
+        """If it is the `last`, no other search will start from its slopes."""
+        self._last = last
         problem = run.problem
         self.run, self.has_intercept = run, qp.total is not None
         self.value = dual.value(qp)
@@ -80,7 +83,7 @@ class Search:
         A subset of the problem's rows has a `floor`, which is a gap that is also small enough.
         """
         n = len(dual.beta)
-        violations, recent, just_shrunk = np.empty(n), np.zeros(0, np.intp), False
+        violations, recent, may_shrink = np.empty(n), np.zeros(0, np.intp), True
         whole = rows.block(np.arange(n)) if rows.holds_whole() else None
         while not self.stopped:
             gap, scale = self._gap(dual, violations), abs(self.value)
@@ -89,14 +92,14 @@ class Search:
             if gap < self._last_gain / _REAL_GAIN:
                 self._last_gain, self._cost_since_gain = gap, 0.0
             self.run.advance(1, min(gap / scale, 1.0) if scale else None)
-            if whole is None and scale and not just_shrunk:
+            if whole is None and scale and may_shrink:
                 active = _unsettled(violations)
                 if len(active) < _WORTH_SHRINKING * n:
                     enough = max(floor or 0.0, gap / _SHRUNK_GAIN)
-                    self._descend_on(rows, dual, active, tol / 2, enough)
-                    just_shrunk = True
+                    changed = self._descend_on(rows, dual, active, tol / 2, enough, violations)
+                    may_shrink = changed and rows.taken_over  # a round here would empty the cache
                     continue
-            just_shrunk = False
+            may_shrink = True
             if whole is None:
                 working = _working_set(dual, recent, self._random, rows.most_working // 2)
                 change = self._pair_steps(rows.block(working), dual, working, reduction=0.1)
@@ -118,16 +121,29 @@ class Search:
                 self._certificate_seconds = 1.5 * each * n * np.count_nonzero(dual.beta)
 
     def _descend_on(
-        self, rows: KernelRows, dual: Dual, active: Array, tol: float, floor: float
-    ) -> None:
+        self, rows: KernelRows, dual: Dual, active: Array, tol: float, floor: float,
+        violations: Array,
+    ) -> bool:  # fmt: skip
+        """Solve the active rows alone, update the others' slopes, and say whether β changed."""
         part = dual[active]
         self.descend(rows.restrict(active), part, tol, floor)
         change = part.beta - dual.beta[active]
+        drift = np.abs((part.slopes - part.b) - (dual.slopes[active] - dual.b)).max()
+        shift = part.b - dual.b
         dual.beta[active], dual.slopes[active], dual.b = part.beta, part.slopes, part.b
-        moved, rest = np.flatnonzero(change), np.ones(len(dual.beta), dtype=bool)
-        rest[active] = False
-        if len(moved):
-            dual.slopes[rest] -= rows.times(active[moved], change[moved], np.flatnonzero(rest))
+        moved, rest = active[change != 0], np.delete(np.arange(len(dual.beta)), active)
+        if not len(moved):
+            return False
+        change = change[change != 0]
+        if self._last and rows.dear and rows.taken_over and len(rest) > 4 * _PROBES:
+            # A row that is twice as far from moving as any slope has come can keep its residual.
+            probe = rest[:: len(rest) // _PROBES]
+            drift = max(drift, np.abs(rows.times(moved, change, probe) + shift).max())
+            far = violations[rest] < -2 * drift
+            dual.slopes[rest[far]] += shift
+            rest = rest[~far]
+        dual.slopes[rest] -= rows.times(moved, change, rest)
+        return True
 
     def _pair_steps(self, K: Array, dual: Dual, working: Array, reduction: float) -> Array:
         """Cut the worst violation among the working rows by a factor, and return the change in β."""

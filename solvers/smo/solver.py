@@ -21,6 +21,7 @@ from dualgap.problems.support.arrays import Array
 from dualgap.solvers.core.run import Report, Run
 from dualgap.solvers.smo.cache import KernelRows
 from dualgap.solvers.smo.dual import Dual, cold_start, nearest_feasible
+from dualgap.solvers.smo.flat_rows import flat_rows
 from dualgap.solvers.smo.search import Search
 
 _MOST_RESTARTS = 8  # from the certificate's own float64 scores
@@ -39,15 +40,19 @@ def solve(problem: Problem, run: Run, start: Point | None) -> Report:
         # Most such rows become support vectors, and float32 makes their entries no cheaper.
         space, memory_mb = space.holding(), memory_mb - whole_mb
         problem = problem.on(space)
+    elif _fits_single(space):
+        space = space.with_flat(None)
     verdict = None if start is None else run.best or run.offer(start, problem)
     single, previous, tol = _fits_single(space), math.inf, 0.7 * run.tol
     stall_cost = _stall_cost(problem) * (_LAST_RESORT if run.allowance == math.inf else 1)
     for _ in range(_MOST_RESTARTS):
         rows = _rows(space, single, memory_mb)
         dual = cold_start(qp, rows) if verdict is None else _resumed(qp, verdict)
-        search = _search(run, space, rows, dual, tol, stall_cost)
+        search = _search(run, space, rows, dual, tol, stall_cost, last=True)
+        out_of_time, stopped, dear = search.out_of_time, search.stopped, rows.dear
         del rows
-        out_of_time, stopped = search.out_of_time, search.stopped
+        if dear and single and not stopped:
+            problem = problem.on(space.with_flat(flat_rows(space, qp, dual)))
         verdict = run.offer(Point(beta=dual.beta), problem)
         if run.finished or stopped or verdict.certificate.rounding > run.tol:
             return Report(out_of_time=out_of_time)
@@ -65,7 +70,7 @@ def solve_path(runs: Sequence[Run]) -> None:
     They share one cache of kernel rows, and one float64 pass for their certificates. Each starts
     from the last with its weights or, failing that, from the last of all, unless C has fallen.
     """
-    space = _parts(runs[0].problem)[0]
+    space = _parts(runs[0].problem)[0].with_flat(None)
     rows = _rows(space, _fits_single(space), runs[0].memory_mb)
     latest: dict[bytes | None, tuple[Problem, Dual]] = {}
     points = []
@@ -80,7 +85,7 @@ def solve_path(runs: Sequence[Run]) -> None:
                 dual = cold_start(qp, rows)
             else:
                 dual = _continued(problem, rows, *earlier)
-            _search(run, space, rows, dual, 0.6 * run.tol, _stall_cost(problem))
+            _search(run, space, rows, dual, 0.6 * run.tol, _stall_cost(problem), last=False)
             latest[weights] = latest[None] = problem, dual
             points.append(Point(beta=dual.beta))
     del rows
@@ -133,14 +138,20 @@ def _rows(space: KernelSpace, single: bool, memory_mb: float) -> KernelRows:
     if space.held is not None:
         kernel = Precomputed(space.held)
         points = kernel.embed(space.held)
-    return KernelRows.within(kernel, points.astype(np.float32) if single else points, memory_mb)
+    return KernelRows.within(kernel, space.single_points if single else points, memory_mb)
 
 
 def _search(
-    run: Run, space: KernelSpace, rows: KernelRows, dual: Dual, tol: float, stall_cost: float
+    run: Run,
+    space: KernelSpace,
+    rows: KernelRows,
+    dual: Dual,
+    tol: float,
+    stall_cost: float,
+    last: bool,
 ) -> Search:
     qp = _parts(run.problem)[1]
-    search = Search(run, qp, dual, stall_cost)
+    search = Search(run, qp, dual, stall_cost, last)
     search.descend(rows, dual, tol)
     if rows.points.offsets.dtype == np.float32 and not search.stopped:
         _refine(space, qp, search, rows, dual, tol)
