@@ -34,13 +34,32 @@ def column_squares(columns: Packed, slot: Array, output: Array, weights: Array) 
 
 
 @in_place
-def copy_columns(X: Array, columns: Array, centre: Array, out: Array, first: int) -> None:
+def copy_dense(X: Array, columns: Array, centre: Array, out: Array, first: int) -> None:
     """out[:, first:] = (X[:, columns] − centre)ᵀ, in strips whose rows stay in cache."""
     for start in range(0, len(X), 16):
         for position in range(len(columns)):
             j, line = np.uint64(columns[position]), out[position, first:]
             for i in range(np.uint64(start), np.uint64(min(start + 16, len(X)))):
                 line[i] = X[i, j] - centre[position]
+
+
+@compiled
+def column_lengths(positions: Array, d: int) -> Array:
+    lengths = np.zeros(d, np.uint32)
+    for j in positions:
+        lengths[j] += np.uint32(1)
+    return lengths
+
+
+@in_place
+def copy_sparse(X: Packed, cursors: Array, values: Array, rows: Array) -> None:
+    """Write out each column of a CSR matrix from its cursor on, unless that is 0."""
+    for i in range(len(X[2]) - 1):
+        for k in range(span(X, i, 0), span(X, i, 1)):
+            j = X[1][k]
+            if cursors[j] != 0:
+                values[cursors[j]], rows[cursors[j]] = X[0][k], i
+                cursors[j] += np.uint32(1)
 
 
 @in_place

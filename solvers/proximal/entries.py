@@ -16,6 +16,7 @@ class Entries:
     """Some whole blocks of θ. The intercept is column d, which has no penalty."""
 
     index: Array  # positions in the flat θ
+    position: Array  # and in a θ that has a row for each column
     column: Array
     output: Array  # the class whose score the entry adds to, or 0
     block: Array
@@ -44,7 +45,8 @@ class Entries:
         box = problem.constraints.box() if problem.constraints else None
         low, high = box or (-np.inf, np.inf)
         output, l2 = np.tile(np.arange(outputs), width), each(penalty.l2, 0.0)
-        return cls(index, column, output, block, l1, l2, each(low, -np.inf), each(high, np.inf))
+        low, high = each(low, -np.inf), each(high, np.inf)
+        return cls(index, column * outputs + output, column, output, block, l1, l2, low, high)
 
     def __len__(self) -> int:
         return len(self.index)
@@ -59,11 +61,15 @@ class Entries:
 
     @cached_property
     def grouped(self) -> bool:
-        return len(self.starts) <= len(self)
+        return bool((self.block[1:] == self.block[:-1]).any())
 
     @cached_property
     def bounded(self) -> bool:
-        return bool(self.low.max() > -np.inf or self.high.min() < np.inf)
+        return bool(np.isfinite(self.low).any() or np.isfinite(self.high).any())
+
+    def flat(self, by_column: Array) -> Array:
+        """These entries, from an array with a row for each column of Z."""
+        return by_column.ravel().take(self.position)
 
     def block_sums(self, x: Array) -> Array:
         """For each entry, the sum over its block."""

@@ -9,7 +9,7 @@ from dualgap.solvers.proximal.columns import Design
 from dualgap.solvers.proximal.losses import Terms
 
 _STRIP = 2048  # rows in one product: enough for BLAS, and few enough to sum well in float32
-_WORTH_SINGLE = 3e7  # multiplications in a Gram matrix, below which float64 costs no more
+_WORTH_SINGLE = 3e6  # multiplications in a Gram matrix, below which float64 costs no more
 SINGLE_ERROR = 1e-7  # in an entry of a float32 Gram matrix, against its diagonal
 
 
@@ -69,7 +69,7 @@ def _weighted_gram(design: Design, factors: Array, kind: type) -> Array:
 
 def pass_cost(stored: float, sparse: bool) -> float:
     """One product with columns that hold this many numbers, in the units of `costs`."""
-    return (0.7 if sparse else 0.15) * stored
+    return (0.7 if sparse else 0.25) * stored
 
 
 def gram_cost(m: int, stored: float, n: int, curved: float, sparse: bool) -> float:

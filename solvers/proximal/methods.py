@@ -43,7 +43,7 @@ def _solve(problem: Problem, run: Run, start: Point | None) -> Report:
 
 
 def _solve_path(runs: Sequence[Run]) -> None:
-    from dualgap.solvers.proximal.solver import solve_path
+    from dualgap.solvers.proximal.path import solve_path
 
     solve_path(runs)
 

@@ -35,12 +35,13 @@ class Iterate:
 
     def __init__(self, problem: Problem, loss: SmoothLoss, memory_mb: float) -> None:
         self.data, self.all = problem.data, Entries.of(problem)
-        self.store, self.memory_mb = ColumnStore(problem.data), memory_mb
+        self.store, self.memory_mb = ColumnStore.of(problem.data), memory_mb
         self.shape = (*(self.data.class_shape or (1,)), self.data.n)
         self.theta, self.scores = np.zeros(len(self.all)), np.zeros(self.shape)
         self.chosen = np.zeros(len(self.all), dtype=bool)  # the working set
         self.damping, self.precise = _LEAST_DAMPING, False
         self._subproblem: Subproblem | None = None
+        self._sweeps = _SWEEPS  # the most that a subproblem without a Gram matrix has taken
         self._wasted = 0.0  # the cost of the steps that a fresh Hessian might have spared
         self.use(loss)
 
@@ -49,8 +50,9 @@ class Iterate:
         self.beta = self.terms.beta  # the best dual point that is known
 
     def move_to(self, theta: Array, loss: SmoothLoss) -> None:
-        theta = np.clip(theta, self.all.low, self.all.high)
-        support = np.flatnonzero(theta)
+        if self.all.bounded:
+            theta = np.clip(theta, self.all.low, self.all.high)
+        support = np.flatnonzero(theta != 0)
         self.theta = theta
         self.scores = self.store.design(self.all[support]).times(theta[support], self.shape)
         self.use(loss)
@@ -58,11 +60,12 @@ class Iterate:
     def start_at(self, coef: Array, intercept: Array) -> None:
         theta = self.data.to_local(coef, intercept).reshape(self.data.d + 1, -1)
         theta[-1] += self.store.centre @ theta[:-1]
-        self.move_to(theta[self.all.column, self.all.output], self.loss)
+        self.move_to(self.all.flat(theta), self.loss)
 
     def point(self) -> Point:
         theta = np.zeros((self.data.d + 1, len(self.scores)))
-        theta[self.all.column, self.all.output] = self.theta
+        support = np.flatnonzero(self.theta != 0)
+        theta.put(self.all.position[support], self.theta[support])
         theta[-1] -= self.store.centre @ theta[:-1]
         if not self.data.class_shape:
             return Point(*self.data.from_local(theta[:, 0]), self.beta[0])
@@ -80,7 +83,7 @@ class Iterate:
         self.design, self._subproblem = self.store.design(self.entries), None
         self._sizes = self.store.sizes[self.entries.column]
         self._sizes[self._sizes == 0] = 1
-        self._stored = float(self.store.lengths[self.entries.column].sum())
+        self._stored = self.design.stored()
 
     def minimise(self, tol: float, run: Run, v: Array | None = None) -> bool:
         """Step until the gap on the working set is about `tol`, and say whether it got there.
@@ -124,6 +127,9 @@ class Iterate:
         x, residual = subproblem.solve(
             w, v, scale, damping, allowed, forcing * (hessian.gram is None or entries.grouped)
         )
+
+        if hessian.gram is None:
+            self._sweeps = max(self._sweeps, subproblem.passes)
 
         p = x - w
         change = self.design.times(p, self.shape)
@@ -180,7 +186,8 @@ class Iterate:
         curved = np.count_nonzero(self.terms.h) / self.terms.h.size
         self._pass_cost = pass_cost(self._stored, sparse)
         self._hessian_cost = gram_cost(m, self._stored, n, curved, sparse)
-        by_columns = _SWEEPS * 3 * self._pass_cost * min(len(self.scores), 2) / max(curved, 0.02)
+        by_columns = self._sweeps * 5 * self._pass_cost * min(len(self.scores), 2)
+        by_columns /= max(curved, 0.02)  # few curved rows make H ill-conditioned
         explicit = self._hessian_cost + _SWEEPS * 0.1 * m**2 < by_columns + 10 * costs.CALL
         explicit &= 32 * m**2 < self.memory_mb * 1e6
         if not explicit:

@@ -1,7 +1,4 @@
-"""The methods for a sparse penalty: a smooth loss at one C or along a path, and the hinge."""
-
-import math
-from collections.abc import Sequence
+"""One fit under a sparse penalty: for a smooth loss, and for a piecewise linear one."""
 
 import numpy as np
 
@@ -12,11 +9,10 @@ from dualgap.problems.support.arrays import Array
 from dualgap.solvers.core.run import Report, Run
 from dualgap.solvers.proximal.losses import SmoothLoss, box_quadratic, smooth_loss
 from dualgap.solvers.proximal.newton import Iterate
-from dualgap.solvers.proximal.working_sets import predict, settle
+from dualgap.solvers.proximal.working_sets import settle
 
-_SHARE = 0.3  # of tol, which is what the method's own estimate of the gap must reach
+SHARE = 0.3  # of tol, which is what the method's own estimate of the gap must reach
 _ATTEMPTS = 4  # each ten times as strict
-_SHORT_STEP = 1.5  # the largest ratio between values of C over which a path is predicted
 _NARROWING = 0.2  # of the Huber loss's quadratic part, at each update of the multipliers
 _NARROWEST = 1e-7  # of a score's unit; β = residual/width has few digits left beyond this
 _MOST_UPDATES = 60
@@ -24,11 +20,11 @@ _STALLED = 'Proximal Newton stalled. Rescale the columns, raise tol, or use solv
 
 
 def solve_smooth(problem: Problem, run: Run, start: Point | None) -> Report:
-    _certify(_started(run, smooth_loss(problem), start), run)
+    certify(started(run, smooth_loss(problem), start), run)
     return Report(_STALLED)
 
 
-def _started(run: Run, loss: SmoothLoss, start: Point | None) -> Iterate:
+def started(run: Run, loss: SmoothLoss, start: Point | None) -> Iterate:
     problem, data = run.problem, run.problem.data
     iterate = Iterate(problem, loss, run.memory_mb)
     if start is None or start.coef is None:
@@ -44,47 +40,13 @@ def _started(run: Run, loss: SmoothLoss, start: Point | None) -> Iterate:
     return iterate
 
 
-def _certify(iterate: Iterate, run: Run) -> None:
+def certify(iterate: Iterate, run: Run) -> None:
     for attempt in range(_ATTEMPTS):
-        settle(iterate, run.problem, _SHARE * run.tol / 10**attempt, run)
+        settle(iterate, run.problem, SHARE * run.tol / 10**attempt, run)
         run.offer(iterate.point())
         if run.finished:
             return
         iterate.move_to(iterate.theta, iterate.loss)  # without the rounding that scores gather
-
-
-def solve_path(runs: Sequence[Run]) -> None:
-    """Each start continues the line through the last two answers. All share one `Iterate`."""
-    iterate: Iterate | None = None
-    past: list[tuple[float, Array]] = []
-    for run in runs:
-        if run.spent:
-            return
-        with run.timed():
-            run.enter("proximal-newton")
-            C, loss = run.problem.C, smooth_loss(run.problem)
-            if iterate is None:
-                iterate = _started(run, loss, None)
-            elif _SHORT_STEP * past[-1][0] >= C:
-                iterate.move_to(_extrapolated(iterate, past, C), loss)
-                predict(iterate, C / past[-1][0] - 1)
-                iterate.minimise(_SHARE * run.tol, run)
-                run.offer(iterate.point())
-            else:
-                iterate.use(loss)
-            if not run.certified:
-                _certify(iterate, run)
-            past = [*past[-1:], (C, iterate.theta.copy())]
-
-
-def _extrapolated(iterate: Iterate, past: list[tuple[float, Array]], C: float) -> Array:
-    """Along a line in log C. A block that would pass zero stops there."""
-    (first_C, first), (last_C, last) = past[0], past[-1]
-    if first_C == last_C:
-        return last
-    theta = last + (last - first) * min(math.log(C / last_C) / math.log(last_C / first_C), 1.5)
-    theta[(iterate.all.block_sums(theta * last) <= 0) & (iterate.all.l1 > 0)] = 0
-    return np.asarray(theta)
 
 
 def solve_piecewise(problem: Problem, run: Run, start: Point | None) -> Report:
@@ -99,8 +61,8 @@ def solve_piecewise(problem: Problem, run: Run, start: Point | None) -> Report:
         centred = qp.p + width * beta / np.where(cost > 0, cost, 1.0)
         return box_quadratic(qp._replace(p=centred), cost / width, 1 / width)
 
-    width, beta, tol, strictness = unit, np.zeros(data.n), 1e-3, _SHARE
-    iterate = _started(run, huberised(beta, width), start)
+    width, beta, tol, strictness = unit, np.zeros(data.n), 1e-3, SHARE
+    iterate = started(run, huberised(beta, width), start)
     for _ in range(_MOST_UPDATES):
         converged = settle(iterate, problem, tol, run)
         beta = np.clip(iterate.beta[0], qp.low, qp.high)
@@ -114,7 +76,7 @@ def solve_piecewise(problem: Problem, run: Run, start: Point | None) -> Report:
             if run.finished:
                 return Report(_STALLED)
             strictness /= 3
-        if converged and gap > _SHARE * run.tol:
+        if converged and gap > SHARE * run.tol:
             width = max(width * _NARROWING, _NARROWEST * unit)
         tol = min(tol, gap / 30) if gap > 30 * run.tol else strictness * run.tol
         iterate.use(huberised(beta, width))

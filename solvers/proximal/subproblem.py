@@ -37,7 +37,7 @@ class Subproblem:
         self.members, self.count = np.empty(len(entries), np.int64), 0
         self.factor = np.empty((0, 0))
         self.overlap = self._overlap()
-        self.passes = 0  # products with H so far
+        self.passes = 0  # products with H in the last solve
 
     def _overlap(self) -> Array | float:
         """A factor that makes the diagonal bound each block of H, by Gershgorin's theorem."""
@@ -60,11 +60,12 @@ class Subproblem:
         It may stop once that residual is a share `forcing` of the first.
         """
         entries, ridge = self.entries, (self.entries.l2 + damping) / scale
-        if len(ridge) != len(self.ridge) or not np.allclose(ridge, self.ridge, 1e-12, 0):
+        if len(ridge) != len(self.ridge) or np.abs(ridge / self.ridge - 1).max() > 1e-12:
             self.ridge, self.count = ridge, 0
         self.x, self.state, self.l1 = w.copy(), self.hessian.state(), entries.l1 / scale
         self.linear, self.allowed = -(v + damping * w) / scale, allowed / scale
         self.metric = self.overlap * self.hessian.diagonal + self.ridge
+        self.passes = 0
         residual = self._sweep()[0]
         goal = max(forcing * residual, 1.0)
         for _ in range(_MOST_ROUNDS):

@@ -1,9 +1,8 @@
-"""Chooses the blocks on which proximal Newton works, for one C or along a path.
+"""Chooses the blocks on which proximal Newton works, for one value of C.
 
-One fit grows its set as celer (Massias, Gramfort and Salmon, 2018) and skglm (Bertrand and others,
-2022) do, among the blocks that the gap-safe rule (Fercoq, Gramfort and Salmon, 2015) has not
-discarded. A path predicts its sets, in the manner of glmnet's strong rules (Tibshirani and others,
-2012). Only the certificate, which reads every column, says that nothing was missed.
+The set grows as in celer (Massias, Gramfort and Salmon, 2018) and skglm (Bertrand and others,
+2022), among the blocks that the gap-safe rule (Fercoq, Gramfort and Salmon, 2015) has not
+discarded. Only the certificate, which reads every column, says that nothing was missed.
 """
 
 import math
@@ -15,7 +14,7 @@ from dualgap.problems.support.arrays import Array
 from dualgap.solvers.core.run import Run
 from dualgap.solvers.proximal.newton import Iterate
 
-_FEW_ENTRIES = 64  # a model this small is worked on whole
+FEW_ENTRIES = 64  # a model this small is worked on whole
 _FIRST_BLOCKS = 30
 _NEAR = 0.8  # a zero block with less saturation than this is not about to move
 _MOST_ROUNDS = 100
@@ -25,7 +24,7 @@ _ROUGH = 1e-2  # the gap that is enough while many blocks have yet to enter
 def settle(iterate: Iterate, problem: Problem, tol: float, run: Run) -> bool:
     """Minimise over all of θ, to a relative gap of about `tol`. Says whether that worked."""
     entries = iterate.all
-    if len(entries) <= _FEW_ENTRIES:
+    if len(entries) <= FEW_ENTRIES:
         iterate.work_on(np.ones(len(entries), dtype=bool))
         return iterate.minimise(tol, run)
     if not iterate.theta[entries.l1 > 0].any():
@@ -36,7 +35,7 @@ def settle(iterate: Iterate, problem: Problem, tol: float, run: Run) -> bool:
     for _ in range(_MOST_ROUNDS):
         if run.spent:
             break
-        v = iterate.store.image(iterate.beta)[entries.column, entries.output]
+        v = entries.flat(iterate.store.image(iterate.beta))
         saturation = entries.saturation(v)
         support = (entries.norms(iterate.theta) > 0) | (entries.l1 == 0)
         known = iterate.chosen if reached < math.inf else support
@@ -84,18 +83,3 @@ def _surely_zero(iterate: Iterate, problem: Problem, v: Array, saturation: Array
     radius = math.sqrt(2 * (abs(primal - dual) + 1e-9 * primal) * smoothness * problem.cost.max())
     lengths = entries.norms(iterate.store.sizes[entries.column]) * math.sqrt(data.n)
     return np.asarray(scale * saturation + radius * lengths / entries.l1 < 1)
-
-
-def predict(iterate: Iterate, growth: float) -> None:
-    """The working set for a θ that is nearly right, after C has grown by the share `growth`.
-
-    The present set is kept if it will do, and with it the Hessian.
-    """
-    entries = iterate.all
-    if len(entries) <= _FEW_ENTRIES or iterate.chosen.all():
-        iterate.work_on(np.ones(len(entries), dtype=bool))
-        return
-    v = iterate.store.overestimate(iterate.terms.beta)[entries.column, entries.output]
-    saturation, support = entries.saturation(v), entries.norms(iterate.theta) > 0
-    if ((support | (saturation > 1 - 0.3 * growth)) & ~iterate.chosen).any():
-        iterate.work_on(support | (saturation > 1 - growth))
