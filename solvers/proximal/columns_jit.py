@@ -116,6 +116,15 @@ def sparse_gram(columns: Packed, slot: Array, output: Array, h: Array, a: Array)
     return gram
 
 
+@in_place
+def mirror(gram: Array, first: int, stop: int) -> None:
+    """Copy these rows of the lower triangle to the upper one."""
+    for start in range(first, stop, 16):
+        for j in range(min(start + 16, stop)):
+            for i in range(max(start, j + 1), min(start + 16, stop)):
+                gram[j, i] = gram[i, j]
+
+
 @compiled
 def rounded(X: Array, centre: Array) -> tuple[Array, Array]:
     """(X − centre)/steps as whole numbers of one byte, and each column's step."""

@@ -21,25 +21,24 @@ class Terms(NamedTuple):
     beta: Array
     h: Array
     a: Array  # it has no rows unless there are many classes
+    level: float  # the Hessian's size, by which an earlier one is scaled to stand in for it
 
 
-class SmoothLoss(NamedTuple):
-    terms: Callable[[Array], Terms]  # of scores that lack the offset
-    curvature: float  # the most that Σh can be
-    C: float  # the factor that a Hessian has in it
+SmoothLoss = Callable[[Array], Terms]  # of scores that lack the offset
 
 
 def smooth_loss(problem: Problem) -> SmoothLoss:
     if (qp := problem.box_qp) is not None:
         assert qp.q is not None
-        return box_quadratic(qp, 1 / np.where(qp.q > 0, qp.q, np.inf), problem.C)
+        return box_quadratic(qp, 1 / np.where(qp.q > 0, qp.q, np.inf))
     y, cost, offset = problem.data.y, problem.cost, problem.data.offset
     rows = np.arange(len(y))
 
     def logistic(scores: Array) -> Terms:
         beta, h = np.empty_like(scores), np.empty_like(scores)
         f = scores[0] if offset is None else scores[0] + offset
-        return Terms(losses_jit.logistic(f, y, cost, beta[0], h[0]), beta, h, h[:0])
+        value = losses_jit.logistic(f, y, cost, beta[0], h[0])
+        return Terms(value, beta, h, h[:0], float(h.sum()) + 1e-100)
 
     def softmax(scores: Array) -> Terms:
         f = scores if offset is None else scores + offset.T
@@ -51,20 +50,21 @@ def smooth_loss(problem: Problem) -> SmoothLoss:
         beta[y, rows] = 0
         beta[y, rows] = -beta.sum(axis=0)  # a sum of small terms keeps its digits
         odds *= np.sqrt(cost) / total
-        return Terms(float(cost @ (np.log(total) - f[y, rows])), beta, h, odds)
+        level = float(np.vdot(h[y, rows] / (cost + 1e-300) + 1e-12, beta[y, rows])) + 1e-100
+        return Terms(float(cost @ (np.log(total) - f[y, rows])), beta, h, odds, level)
 
-    terms = logistic if isinstance(problem.loss, LogLoss) else softmax
-    return SmoothLoss(terms, float(cost.sum()) / 4, problem.C)
+    return logistic if isinstance(problem.loss, LogLoss) else softmax
 
 
-def box_quadratic(qp: BoxQP, sigma: Array, C: float) -> SmoothLoss:
+def box_quadratic(qp: BoxQP, sigma: Array) -> SmoothLoss:
     """The loss whose dual is `qp` with q = 1/σ: a square, a squared hinge or a Huber loss."""
+    level = float(sigma.sum())
 
     def terms(scores: Array) -> Terms:
         beta, h = np.empty_like(scores), np.empty_like(scores)
         value = losses_jit.box_quadratic(
             scores[0], qp.p, qp.low, qp.high, float(qp.epsilon), sigma, beta[0], h[0]
         )
-        return Terms(value, beta, h, h[:0])
+        return Terms(value, beta, h, h[:0], level)
 
-    return SmoothLoss(terms, float(sigma.sum()), C)
+    return terms

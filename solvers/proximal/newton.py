@@ -26,6 +26,7 @@ _MOST_STEPS = 60  # on one working set
 _LEAST_DAMPING = 1e-13  # of the most curvature that a column can have; it keeps H definite
 _SLOW = 0.03  # a step that leaves this share of the error had a poor Hessian
 _SWEEPS = 25  # about how many one subproblem takes
+_SURPLUS = 1.3  # the most by which a working set may exceed the one that is wanted
 _FORCING = 0.03  # the residual that a subproblem may leave, while Newton's method is far off
 _ROUNDING = 1e-14  # of the objective: a smaller decrease cannot be seen
 
@@ -46,7 +47,7 @@ class Iterate:
         self.use(loss)
 
     def use(self, loss: SmoothLoss) -> None:
-        self.loss, self.terms = loss, loss.terms(self.scores)
+        self.loss, self.terms = loss, loss(self.scores)
         self.beta = self.terms.beta  # the best dual point that is known
 
     def move_to(self, theta: Array, loss: SmoothLoss) -> None:
@@ -75,12 +76,30 @@ class Iterate:
         coef, intercept = self.data.from_local(theta)
         return Point(coef, intercept - intercept.mean(), np.ascontiguousarray(self.beta.T))
 
-    def work_on(self, chosen: Array) -> None:
-        """The mask holds whole blocks, and every entry that is not zero."""
-        if np.array_equal(chosen, self.chosen):
-            return
-        self.chosen, self.entries = chosen, self.all[np.flatnonzero(chosen)]
-        self.design, self._subproblem = self.store.design(self.entries), None
+    def work_on(self, wanted: Array) -> None:
+        """The mask holds whole blocks, and every entry that is not zero.
+
+        Entries that are no longer wanted stay, if that lets the Hessian be kept.
+        """
+        added, subproblem = np.flatnonzero(wanted & ~self.chosen), self._subproblem
+        held, count = np.count_nonzero(self.chosen), np.count_nonzero(wanted)
+        if held + len(added) <= _SURPLUS * count + 16:
+            if not len(added):
+                return
+            if subproblem and held + len(added) <= subproblem.hessian.room:
+                self._wasted += 2 * self._pass_cost + 2 * len(added) / held * self._hessian_cost
+                if self._wasted < self._hessian_cost / 2:
+                    self._take(np.append(self.entries.index, added))
+                    subproblem.hessian.extend(self.design)
+                    subproblem.cover(self.entries)
+                    return
+        self._take(np.flatnonzero(wanted))
+        self._subproblem = None
+
+    def _take(self, index: Array) -> None:
+        self.chosen, self.entries = np.zeros_like(self.chosen), self.all[index]
+        self.chosen[index] = True
+        self.design = self.store.design(self.entries)
         self._sizes = self.store.sizes[self.entries.column]
         self._sizes[self._sizes == 0] = 1
         self._stored = self.design.stored()
@@ -92,7 +111,7 @@ class Iterate:
         """
         if not self.chosen.any():
             return True
-        v = None if v is None else v[self.chosen]
+        v = None if v is None else v[self.entries.index]
         forcing, previous = _FORCING, math.inf
         for step in range(_MOST_STEPS):
             if run.spent:
@@ -118,11 +137,11 @@ class Iterate:
         """The relative gap of the new β, its residual against that allowed, and the decrease."""
         entries, terms, w = self.entries, self.terms, self.theta[self.entries.index]
         subproblem = self._subproblem or self._new_subproblem()
-        hessian, scale = subproblem.hessian, self.loss.C / self._hessian_C
+        hessian, scale = subproblem.hessian, terms.level / subproblem.hessian.level
         penalty = entries.penalty(w)
         objective = terms.value + penalty + 1e-300
         allowed = self._allowed(tol, objective, penalty)
-        most_curvature = self.loss.curvature * self._sizes**2
+        most_curvature = terms.level * self._sizes**2
         damping = self.damping * most_curvature + 10 * hessian.error * scale * hessian.diagonal
         x, residual = subproblem.solve(
             w, v, scale, damping, allowed, forcing * (hessian.gram is None or entries.grouped)
@@ -140,7 +159,7 @@ class Iterate:
         self.terms, self.beta = new, new.beta
         if length < 1:  # Levenberg's rule, with enough damping to have made the step this short
             energy = -slope / (most_curvature @ p**2 + 1e-300)
-            self.damping = max(self.damping, min(energy * (1 / max(length, 1e-6) - 1) / 10, 1.0))
+            self.damping = max(self.damping, min(energy * (1 / max(length, 1e-6) - 1) / 10, 1e12))
             return math.inf, math.inf, -slope * length / objective
         self.damping = max(self.damping / 10, _LEAST_DAMPING)
 
@@ -157,7 +176,7 @@ class Iterate:
         """Armijo's rule, backtracking to the least of a parabola."""
         length = 1.0
         for _ in range(40):
-            new = self.loss.terms(self.scores + length * change)
+            new = self.loss(self.scores + length * change)
             rise = new.value + self.entries.penalty(w + length * p) - objective
             if rise <= 0.05 * length * slope + _ROUNDING * objective:
                 return length, new
@@ -193,7 +212,7 @@ class Iterate:
         if not explicit:
             self._hessian_cost = 0.0
         hessian = Hessian(self.design, self.terms, explicit, self.precise)
-        self._subproblem, self._hessian_C = Subproblem(self.entries, hessian), self.loss.C
+        self._subproblem = Subproblem(self.entries, hessian)
         self._wasted = 0.0
         return self._subproblem
 

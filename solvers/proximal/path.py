@@ -100,7 +100,7 @@ class _Path:
         rise = np.minimum(self.rise, 2 * growth)
         needed = self._with_support(self.saturation + rise + 0.15 * growth > 1)
         if (needed & ~self.iterate.chosen).any():
-            self._work_on(self._with_support(self.saturation + 2 * rise + 0.3 * growth > 1))
+            self._work_on(self._with_support(self.saturation + 1.3 * rise + 0.3 * growth > 1))
 
     def _work_on(self, chosen: Array) -> None:
         """Where few entries would be left out, taking them too spares all further screening."""

@@ -59,7 +59,7 @@ def solve_piecewise(problem: Problem, run: Run, start: Point | None) -> Report:
 
     def huberised(beta: Array, width: float) -> SmoothLoss:
         centred = qp.p + width * beta / np.where(cost > 0, cost, 1.0)
-        return box_quadratic(qp._replace(p=centred), cost / width, 1 / width)
+        return box_quadratic(qp._replace(p=centred), cost / width)
 
     width, beta, tol, strictness = unit, np.zeros(data.n), 1e-3, SHARE
     iterate = started(run, huberised(beta, width), start)

@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.linalg import lapack
 
-from dualgap.problems.support import deadline
+from dualgap.problems.support import buffers, deadline
 from dualgap.problems.support.arrays import Array
 from dualgap.solvers.proximal import subproblem_jit as jit
 from dualgap.solvers.proximal.entries import Entries
@@ -32,25 +32,22 @@ class Subproblem:
     """It keeps its Cholesky factor from one solve to the next, while the ridge stays the same."""
 
     def __init__(self, entries: Entries, hessian: Hessian) -> None:
-        self.entries, self.hessian, self.H = entries, hessian, hessian.operator
-        self.ridge, self.work = np.zeros(0), np.empty(len(entries))
-        self.members, self.count = np.empty(len(entries), np.int64), 0
-        self.factor = np.empty((0, 0))
-        self.overlap = self._overlap()
+        self.hessian, self.H, self.ridge = hessian, hessian.operator, np.zeros(0)
+        room = 0 if hessian.gram is None else len(hessian.gram)
+        self.factor, self.members = buffers.empty((room, room)), np.empty(room, np.int64)
+        self.count = 0  # of the members, on which the factor is
         self.passes = 0  # products with H in the last solve
+        self.cover(entries)
 
-    def _overlap(self) -> Array | float:
-        """A factor that makes the diagonal bound each block of H, by Gershgorin's theorem."""
-        entries, gram = self.entries, self.hessian.gram
-        if not entries.grouped:
-            return 1.0
-        sizes = np.diff(entries.starts)
-        if gram is None:  # diag p − ppᵀ is within twice its diagonal
-            classes = len(self.hessian.h)
-            return np.repeat(np.maximum(sizes / classes * min(classes, 2), 1), sizes)
-        root = 1 / np.sqrt(self.hessian.diagonal + 1e-300)
-        inside = np.abs(gram, where=entries.block[:, None] == entries.block, out=0 * gram)
-        return np.maximum(root * (inside @ root), 1)
+    def cover(self, entries: Entries) -> None:
+        """The Hessian's entries, which begin with any that it had before."""
+        self.entries, self.work = entries, np.empty(len(entries))
+        self.overlap: Array | float = 1.0  # this times H's diagonal bounds each block of H
+        if entries.grouped and self.hessian.gram is not None:
+            self.overlap = jit.overlaps(self.H, entries.starts)
+        elif entries.grouped:  # by the trace, and diag p − ppᵀ is within twice its diagonal
+            sizes, classes = np.diff(entries.starts), len(self.hessian.h)
+            self.overlap = np.repeat(np.maximum(sizes / classes * min(classes, 2), 1), sizes)
 
     def solve(
         self, w: Array, v: Array, scale: float, damping: Array, allowed: Array, forcing: float
@@ -60,8 +57,9 @@ class Subproblem:
         It may stop once that residual is a share `forcing` of the first.
         """
         entries, ridge = self.entries, (self.entries.l2 + damping) / scale
-        if len(ridge) != len(self.ridge) or np.abs(ridge / self.ridge - 1).max() > 1e-12:
-            self.ridge, self.count = ridge, 0
+        if np.abs(ridge[: len(self.ridge)] / self.ridge - 1).max(initial=0) > 1e-12:
+            self.count = 0
+        self.ridge = ridge
         self.x, self.state, self.l1 = w.copy(), self.hessian.state(), entries.l1 / scale
         self.linear, self.allowed = -(v + damping * w) / scale, allowed / scale
         self.metric = self.overlap * self.hessian.diagonal + self.ridge
@@ -104,9 +102,10 @@ class Subproblem:
         if not kept or self.count + wanted - 2 * kept > _FEW_CHANGES * wanted:
             members = np.flatnonzero(moving)
             members = members[np.argsort(-np.abs(x[members]) * np.sqrt(self.metric[members]))]
+            flat = np.zeros(len(members))
             self._factorise(
-                members, self._block_of_gram(members)
-            )  # the likeliest to leave are last
+                members, flat, flat
+            )  # the likeliest to leave are last, where that is cheap
         self.count = jit.update_factor(
             self.H, self.ridge, self.factor, self.members, self.count, moving
         )
@@ -117,17 +116,12 @@ class Subproblem:
             self.l1, entries.low, entries.high, self.factor, self.members, self.count,
         )  # fmt: skip
 
-    def _block_of_gram(self, members: Array) -> Array:
-        matrix: Array = self.H.take(members, axis=0).take(members, axis=1)
-        matrix.ravel()[:: len(members) + 1] += self.ridge[members]
-        return matrix
-
-    def _factorise(self, members: Array, matrix: Array) -> None:
+    def _factorise(self, members: Array, bend: Array, unit: Array) -> None:
+        matrix = buffers.empty((len(members), len(members)))
+        jit.assemble(self.H, self.ridge, members, self.entries.block, bend, unit, matrix)
         upper, failed = lapack.dpotrf(matrix.T, overwrite_a=True, clean=False)
         if failed:
             raise NotDefiniteError
-        if not self.factor.size:
-            self.factor = np.empty((len(self.entries),) * 2)
         self.count = count = len(members)
         self.members[:count], self.factor[:count, :count] = members, upper.T
 
@@ -175,10 +169,7 @@ class Subproblem:
         """A Cholesky factor, which may be an earlier step's, or else H's diagonal stands for H."""
         if self.hessian.gram is not None:
             if not np.array_equal(members, self.members[: self.count]):
-                matrix = self._block_of_gram(members)
-                matrix -= np.outer(bend * unit, unit) * (entries.block[:, None] == entries.block)
-                matrix.ravel()[:: len(members) + 1] += bend * (1 + 1e-14)
-                self._factorise(members, matrix)
+                self._factorise(members, bend, unit)
 
             def by_factor(residual: Array) -> Array:
                 residual = residual.copy()

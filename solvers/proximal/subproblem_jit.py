@@ -25,7 +25,7 @@ def _move(H: Any, state: Array, e: int, change: float) -> None:
 
 
 def _gram_move(H: Array, state: Array, e: int, change: float) -> None:
-    for k in range(len(H)):
+    for k in range(state.shape[1]):
         state[0, k] += change * H[e, k]
 
 
@@ -112,6 +112,19 @@ def sweep(
     return worst, switched
 
 
+@compiled
+def overlaps(H: Array, starts: Array) -> Array:
+    """Factors that make H's diagonal bound each of its blocks, by Gershgorin's theorem."""
+    sums = np.ones(starts[-1])
+    for block in range(len(starts) - 1):
+        for e in range(starts[block], starts[block + 1]):
+            for k in range(starts[block], e):
+                correlation = abs(H[e, k]) / (np.sqrt(H[e, e]) * np.sqrt(H[k, k]) + 1e-300)
+                sums[e] += correlation
+                sums[k] += correlation
+    return sums
+
+
 @in_place
 def _radius(z: Array, metric: Array, l1: float) -> float:
     """‖x‖ at the least of ½ Σ mx² − z·x + λ‖x‖, which is the root of ‖z/(mr + λ)‖ = 1.
@@ -133,6 +146,22 @@ def _radius(z: Array, metric: Array, l1: float) -> float:
 
 
 # A Cholesky factor of H + ridge on `members`, kept up to date as they come and go.
+
+
+@in_place
+def assemble(
+    H: Array, ridge: Array, members: Array, block: Array, bend: Array, unit: Array, out: Array
+) -> None:
+    """The lower triangle of H + ridge on the members, plus bend·(I − uuᵀ) in each block."""
+    for i in range(len(members)):
+        source, line = H[members[i]], out[i]
+        for j in range(i + 1):
+            line[j] = source[np.uint64(members[j])]
+        line[i] += ridge[members[i]] + 1e-14 * bend[i]
+        j = i
+        while j >= 0 and block[members[j]] == block[members[i]]:
+            line[j] += bend[i] * ((i == j) - unit[i] * unit[j])
+            j -= 1
 
 
 @in_place
@@ -182,7 +211,7 @@ def update_factor(
         if not wanted[members[position]]:
             _remove(factor, members, count, position, work)
             count -= 1
-    for e in range(len(H)):
+    for e in range(len(wanted)):
         if wanted[e] and not held[e]:
             line, pivot = factor[count], H[e, e] + ridge[e]
             for j in range(count):
