@@ -1,6 +1,7 @@
 """A problem: data, a loss and a penalty, in a linear or a kernel space."""
 
 import copy
+import html
 import math
 from dataclasses import replace
 from functools import cached_property
@@ -363,6 +364,9 @@ class Problem:
         if not self.data.fit_intercept:
             lines.append("with no intercept: b = 0, and the dual's sum is free")
         return "\n  ".join(lines)
+
+    def _repr_html_(self) -> str:
+        return f'<pre class="tex2jax_ignore mathjax_ignore">{html.escape(str(self))}</pre>'
 
 
 def _check_parts(loss: Any, penalty: Any, kernel: KernelChoice, constrained: bool) -> None:
