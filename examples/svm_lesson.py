@@ -18,7 +18,12 @@ print("α:", hard.alpha, "distances:", hard.distance(X))
 print("confidence y f(x):", (2 * y - 1) * hard.decision_function(X))
 plot.save(plot.boundary(hard), figures / "hard-margin.png")
 
-for C in (1000, 10, 0.1):
+# Many lines separate these points. The SVM's is the one with the widest margin.
+lines = [([1, 0], -3.5), ([1, 1.2], -6.3), hard]
+plot.save(plot.candidates(X, y, lines), figures / "candidates.png")
+
+# Any C from 0.625, the largest α, gives the hard margin. Below that the margin widens.
+for C in (10, 0.3, 0.1, 0.04):
     soft = dg.solve(dg.SoftMarginSVM(X, y, C=C))
     print(f"C = {C}: w = {soft.coef}, b = {soft.intercept:.3g}")
     plot.save(plot.boundary(soft), figures / f"soft-margin-{C}.png")
@@ -41,3 +46,7 @@ trick, explicit = dg.solve(problem), dg.solve(dg.SoftMarginSVM(features, outside
 print(f"kernel {trick.objective:.6f}, explicit features {explicit.objective:.6f}")
 plot.save(plot.boundary(trick), figures / "kernel-trick.png")
 plot.save(plot.primal_dual(dg.compare(problem)), figures / "primal-dual.png")
+
+# The dual's bound rises to meet the primal's objective.
+traced = dg.solve(problem, "accelerated", trace=True)
+plot.save(plot.gap(traced), figures / "gap.png")

@@ -17,6 +17,15 @@ COLOURS = ["#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#0
 MARKERS, DASHES = "o^sDvPX", ["-", "--", "-.", ":"]
 
 
+def colour(position: int) -> str:
+    return COLOURS[position % len(COLOURS)]
+
+
+def marker(position: int) -> str:
+    """It shifts each time that the colours repeat, so the first 49 pairs all differ."""
+    return MARKERS[(position + position // len(COLOURS)) % len(MARKERS)]
+
+
 def axes_for(ax: Any) -> Any:
     return ax or plt.subplots(figsize=(7.5, 4.8), layout="constrained")[1]
 
@@ -36,7 +45,16 @@ def finish(ax: Any, title: str, across: str, up: str) -> Any:
 
 
 def save(ax: Any, path: str | os.PathLike[str]) -> None:
-    """Write the figure that holds `ax`, in the format that the path's suffix names, and close it."""
+    """Write the figure that holds `ax`, and close it.
+
+    Parameters
+    ----------
+    ax : matplotlib Axes
+    path : str or path-like
+        Its suffix names the format.
+    """
     with replacing(path) as file:
-        ax.figure.savefig(file, format=os.path.splitext(path)[1][1:] or None, dpi=130)
+        ax.figure.savefig(
+            file, format=os.path.splitext(path)[1][1:] or None, dpi=130, bbox_inches="tight"
+        )
     plt.close(ax.figure)

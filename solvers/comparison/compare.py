@@ -11,7 +11,7 @@ from dualgap.solvers.comparison.verdicts import cross_check, why_unchecked
 from dualgap.solvers.results.solution import Solution
 from dualgap.solvers.solve import require_problem
 
-_QUICK_SECONDS = 1.0  # beside a longer route, importing Numba does not show
+_QUICK_SECONDS = 5.0  # beside a longer route, importing Numba does not show
 
 
 def compare(

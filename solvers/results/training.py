@@ -3,6 +3,7 @@
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,8 @@ import numpy as np
 from dualgap.problems.data.dataset import Dataset
 from dualgap.problems.support.arrays import Array
 from dualgap.solvers.results.archive import UNSAVED, record
+
+_MOST_KEPT_ENTRIES = 10_000  # of rows typed as lists, to which there can be no weak reference
 
 
 def frozen_copy(array: Array) -> Array:
@@ -21,7 +24,7 @@ def frozen_copy(array: Array) -> Array:
 @record("training")
 @dataclass(frozen=True, eq=False)
 class Training:
-    """What plots need of the training set. Its rows are only referred to, never kept alive."""
+    """What plots need of the training set. It never keeps the caller's rows alive, or saves them."""
 
     mean: Array
     spread: Array
@@ -31,7 +34,11 @@ class Training:
     @classmethod
     def of(cls, data: Dataset) -> "Training":
         columns = data.columns
-        rows = weakref.ref(data.source) if type(data.source).__weakrefoffset__ else None
+        rows: Callable[[], Any] | None = None
+        if type(data.source).__weakrefoffset__:
+            rows = weakref.ref(data.source)
+        elif isinstance(data.source, list | tuple) and data.rows.entries <= _MOST_KEPT_ENTRIES:
+            rows = partial(np.asarray, data.X)
         positive = None if data.classes is None or data.class_shape else data.y > 0
         return cls(columns.mean + columns.origin, columns.spread, positive, rows)
 

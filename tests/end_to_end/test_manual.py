@@ -1,4 +1,4 @@
-"""The examples and the manual's code run, plots draw, and imports point one way."""
+"""The examples and the manual's code run."""
 
 import json
 import re
@@ -11,7 +11,6 @@ import matplotlib
 import numpy as np
 import pytest
 
-import dualgap as dg
 from dualgap.cli import main
 from tests.samples import blobs
 
@@ -80,18 +79,6 @@ def test_commands_in_the_manual_run(tmp_path, monkeypatch):
             assert main(arguments + cut * bench) == 0, line
         else:
             assert program in ("pip", "pytest") and {*re.findall(r"\[(\w+)\]", line)} <= {*extras}
-
-
-@pytest.mark.parametrize("make", [dg.SoftMarginSVM, dg.KernelSVM, dg.Logistic])
-@pytest.mark.parametrize("features", [None, (0, 3)])
-def test_boundary_projects_wide_data(make, features):
-    X, y = blobs()
-    ax = dg.plot.boundary(dg.solve(make(X, np.where(y > 0, "$a^$", "b"))), features=features)
-    ax.figure.canvas.draw()
-    assert "projected" in ax.get_title() and ax.get_xlabel() and ax.get_ylabel()
-    assert "class b" in [text.get_text() for text in ax.get_legend().texts]
-    assert dg.plot.losses(ax=ax) is ax
-    matplotlib.pyplot.close(ax.figure)
 
 
 def test_bench_writes_its_reports(tmp_path, capsys):

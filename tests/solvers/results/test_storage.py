@@ -7,6 +7,7 @@ import os
 import pickle
 from functools import cache
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -213,4 +214,4 @@ def test_a_model_without_its_rows_is_drawn_once_given_their_labels(name):
         dg.plot.boundary(model, rows)
     ax = dg.plot.boundary(model, rows, labels)
     assert ("support vectors" in ax.get_legend_handles_labels()[1]) == (model.coef is None)
-    dg.plot.plt.close(ax.figure)
+    plt.close(ax.figure)
