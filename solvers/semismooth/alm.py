@@ -29,7 +29,7 @@ from dualgap.solvers.semismooth.systems import (
 _MOST_STALLED_ROUNDS = 14
 _INEXACTNESS = 0.003  # a round may stop at a Newton decrement of this share of the gap
 _EXACT_FROM = 30  # times tol, below which gap rounds are solved to rounding, so that w = Σ βx
-_RADIUS = 0.8  # how far any residual is expected to move, against their last mean move
+_RADIUS = 1.2  # how far any residual is expected to move, against their last mean move
 _START_BAND = 1.6  # rows in a warm start's band, for each row that it misplaces
 _FIRST_CONDITION = 2000  # a cold start's σ‖x‖², beyond which the first round takes many steps
 _NARROWEST_START, _WIDEST_START = 1e-2, 2.0  # a warm start's band, in margins

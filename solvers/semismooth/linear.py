@@ -17,7 +17,9 @@ from dualgap.solvers.semismooth.systems import LinearSystem
 from dualgap.solvers.semismooth.working_set import screened
 
 _TALL, _FEWEST_TO_SAMPLE = 150, 4000  # rows per column, and rows, from which a sample repays itself
-_SAFETY = 2.2  # the working set, over the rows that the sample's model is expected to misplace
+# The working set, over the rows that a sample's model misplaces. An ample one is seldom revised.
+_NARROWEST, _AMPLE = 2.2, 4.0
+_WORTH_SCREENING = 1 / 8  # the largest share of the rows that is faster copied than left in place
 _SAMPLE_TOL = 0.05
 _LOOSEST_TOL = 5e-5  # at which the last rounds are still exact, so that β gives a bound
 # A constrained hard margin must be met almost exactly, as rescaling could break a constraint.
@@ -35,7 +37,7 @@ def solve(
     if problem.hard and problem.constraints:
         first = min(first, _CONSTRAINED_HARD_TOL)
     for tol in (first, first / 100):
-        point, _ = estimate(problem, run, start, min(tol, _LOOSEST_TOL), system)
+        point, _ = estimate(problem, run, start, min(tol, _LOOSEST_TOL), system, sure=tol < first)
         run.offer(problem.with_best_intercept(point))
         if run.finished:
             return
@@ -49,36 +51,42 @@ def estimate(
     start: Point | None,
     tol: float,
     system: type[LinearSystem] | None = None,
+    sure: bool = False,
 ) -> tuple[Point, bool]:
-    """A point within `tol` by the solver's own reckoning, and whether it got there."""
+    """A point within `tol` by the solver's own reckoning, and whether it got there.
+
+    `sure` is as for `screened`.
+    """
     data, hint = problem.data, None
     sample_size = min(data.n / 10, data.rows.most_gathered)
     in_place = data.rows.resident() is not None
     if start is not None and start.coef is None:
         start = None
-    cold = start is None
-    if cold and data.n >= max(_TALL * data.d, _FEWEST_TO_SAMPLE):
+    if start is None and data.n >= max(_TALL * data.d, _FEWEST_TO_SAMPLE):
         start, hint = _from_a_sample(problem, run, sample_size, system)
-    elif cold and in_place and _suits_sweeps(problem):
+    elif start is None and in_place and _suits_sweeps(problem):
         start, hint = _from_sweeps(problem)
 
     def inner(small: Problem, point: Point | None) -> tuple[Point, bool]:
         return lagrangian(small, run, point, tol, hint, system)
 
     # A sample of m rows misplaces about n√(d/m) of them.
-    size = int(_SAFETY * data.n * math.sqrt(data.d / sample_size))
-    if start is None or 2 * size > data.n:
+    misplaced = data.n * math.sqrt(data.d / sample_size)
+    size = int(_NARROWEST * misplaced)
+    most = _most_to_copy(problem) if in_place else data.n / 2
+    if start is None or size > most or (in_place and size > _WORTH_SCREENING * data.n):
         return inner(problem, start)
-    if in_place and (8 * size > data.n or _too_much_to_copy(problem, size)):
-        return inner(problem, start)
-    sure = not cold or data.columns.has_rare_values
+    if in_place:
+        size = int(min(_AMPLE * misplaced, most))
+    sure = sure or data.columns.has_rare_values
     return screened(problem, run, start, size, inner, tol, sure)
 
 
-def _too_much_to_copy(problem: Problem, size: int) -> bool:
+def _most_to_copy(problem: Problem) -> float:
+    """How many rows fit in an eighth of the memory that X takes."""
     data = problem.data
     allowed = max(FREE_COPY_BYTES, data.rows.entries * data.X.dtype.itemsize / 8)
-    return bool(8 * data.rows.entries * size / data.n > allowed)
+    return float(data.n * allowed / (8 * data.rows.entries + 1))
 
 
 def _from_a_sample(

@@ -19,7 +19,7 @@ from dualgap.solvers.semismooth.working_set_jit import locate, share_out
 # Solves a restricted problem from a start, and says whether it succeeded.
 Inner = Callable[[Problem, Point], tuple[Point, bool]]
 
-_UNLIKELY = 0.02  # of tol, for an error that is only estimated
+_UNLIKELY = 0.1  # of tol, for an error that is only estimated
 
 
 class Restriction:
@@ -68,18 +68,22 @@ class Restriction:
             return point._replace(beta=beta)
         return Point(point.coef, self.whole.data.theta_of(point)[-1], beta)
 
-    def likely_error(self, start: Point, found: Point, width: float) -> float:
+    def likely_error(self, start: Point, found: Point, distance: Array) -> float:
         """About how much the misplaced rows would add to the objective. The estimate is our own.
 
-        The working rows lie within `width` of a corner. Suppose that rows lie as densely beyond
-        that, and move as these did: then integrate the loss of those that reach the corner.
+        Suppose that the other rows' scores moved as the working rows' did, half of them towards
+        the corner that was at this `distance`.
         """
-        small, count = self.small, len(self.rows)
-        if small.hard or not 0 < width < math.inf:
-            return math.inf
-        moved = small.data.times(small.data.theta_of(found) - small.data.theta_of(start))[:count]
-        beyond = np.maximum(np.abs(moved) - width, 0)
-        return float(small.cost[:count] @ beyond**2) / (4 * width)
+        data = self.small.data
+        moved = np.abs(data.times(data.theta_of(found) - data.theta_of(start))[: len(self.rows)])
+        moved.sort()
+        near = distance < np.float32(moved[-1])
+        near[self.rows] = False
+        rows = np.flatnonzero(near)
+        gaps = distance[rows].astype(np.float64)
+        beyond = len(moved) - np.searchsorted(moved, gaps)  # how many moved further than each gap
+        overshoot = np.append(0.0, np.cumsum(moved[::-1]))[beyond] - beyond * gaps
+        return float(self.whole.cost[rows] @ overshoot) / (2 * len(moved))
 
 
 def _located(problem: Problem, point: Point) -> tuple[Array, Array]:
@@ -107,9 +111,8 @@ def screened(
     live, (side, distance) = cost > 0, _located(problem, start)
     if problem.hard:  # no row may have a loss, and those that do come first
         np.negative(distance, out=distance, where=side != 0)
-        side[:] = 0
+        side[:], sure = 0, True
     working = smallest(distance, size)
-    width = float(np.max(distance[np.flatnonzero(working)]))
     # Rows on both sides must hold the intercept in place.
     for wanted, present in ((-1, side.min() < 0), (1, side.max() > 0)):
         if present:
@@ -125,10 +128,9 @@ def screened(
         point, scale = restriction.lift(found), _objective_size(restriction.small, found)
         if not solved or run.spent:
             return point, False
-        if not sure and restriction.likely_error(guess, found, width) < _UNLIKELY * tol * scale:
+        if not sure and restriction.likely_error(guess, found, distance) < _UNLIKELY * tol * scale:
             return point, True
         del restriction
-        sure = True  # the set will no longer be a band about the start
         new_side, new_distance = _located(problem, point)
         misplaced = np.flatnonzero((new_side != side) & ~working)
         crossed_tube = new_side[misplaced] * side[misplaced] < 0
@@ -143,6 +145,9 @@ def screened(
             working |= smallest(distance, held + held // 2)
         else:
             working |= smallest(new_distance, min(4 * len(misplaced), held // 2))
+            if not problem.hard:
+                distance = new_distance
+                distance[misplaced] = 0.0
             start = point
 
 
