@@ -17,6 +17,7 @@ from dualgap.problems.repair import dual as dual_repair
 from dualgap.problems.repair import model as model_repair
 from dualgap.problems.spaces.kernel import KernelSpace
 from dualgap.problems.spaces.linear import LinearSpace
+from dualgap.problems.support import buffers
 from dualgap.problems.support.arrays import Array, Intercept
 
 _SIGNIFICANT = 0.05  # of tol: less rounding than this is not worth an accurate pass
@@ -130,7 +131,8 @@ def _products(problem: Problem, coef: Array, dual: DualPoint, accurate: bool) ->
 def _relative_change(proposed: Array | None, feasible: Array) -> float:
     if proposed is None:
         return 0.0
-    change, size = proposed - feasible, float(np.vdot(proposed, proposed))
+    change = np.subtract(proposed, feasible, out=buffers.empty(feasible.shape))
+    size = float(np.vdot(proposed, proposed))
     return math.sqrt(float(np.vdot(change, change)) / size) if size > 0 else 0.0
 
 

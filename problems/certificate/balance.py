@@ -9,7 +9,7 @@ a circulation plus paths that carry just its imbalance (Ahuja, Magnanti and Orli
 import math
 from typing import NamedTuple
 
-import numpy as np
+from scipy.linalg.blas import dasum
 
 from dualgap.problems.support.arrays import Array
 from dualgap.problems.support.rounding import accurate_sum, gamma
@@ -25,7 +25,7 @@ class Imbalance(NamedTuple):
 
 def imbalance(beta: Array, total: float, cost: float, accurate: bool) -> Imbalance:
     """`total` is what Σβ should be, and `cost` is Σc."""
-    size = float(np.abs(beta).sum())
+    size = float(dasum(beta.ravel("K")))  # Σ|β|
     if not size and not total:
         return Imbalance(0.0, 0.0, 0.0)
     if accurate or total or beta.ndim > 1:

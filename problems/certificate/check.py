@@ -20,6 +20,7 @@ from dualgap.problems.certificate.products import Products
 from dualgap.problems.losses.base import Sum
 from dualgap.problems.points import FEASIBLE, DualPoint
 from dualgap.problems.problem import Problem
+from dualgap.problems.support import buffers
 from dualgap.problems.support.arrays import Array, Intercept
 from dualgap.problems.support.rounding import accurate_sum, exact_affine, gamma
 
@@ -154,7 +155,7 @@ def _scores(
         y = y - shift
         sizes = sizes + (0 if shift == b else ones * abs(shift))
     else:
-        f = f + shift
+        f = np.add(f, shift, out=buffers.empty(f.shape))
         sizes = sizes + ones * np.abs(shift).max()
     if data.offset is not None:
         f, sizes = f + data.offset, sizes + size(data.offset)

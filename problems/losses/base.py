@@ -9,6 +9,7 @@ import numpy as np
 
 from dualgap.problems.data.reading import Targets
 from dualgap.problems.programs.terms import Term
+from dualgap.problems.support import buffers
 from dualgap.problems.support.arrays import Array
 
 
@@ -198,14 +199,15 @@ class MarginLoss(Loss):
         return cost if self.lipschitz == 1 else np.where(cost > 0, np.inf, 0.0)
 
     def clip(self, y: Array, cost: Array, beta: Array) -> Array:
-        alpha = beta * y
+        alpha = np.multiply(beta, y, out=buffers.empty(len(y)))
         np.minimum(alpha, self.ceiling(cost), out=alpha)
-        np.maximum(alpha, 0, out=alpha)
+        if not alpha.min() >= 0:
+            np.maximum(alpha, 0, out=alpha)
         alpha *= y
         return np.asarray(alpha)
 
     def contains(self, y: Array, cost: Array, beta: Array) -> bool:
-        alpha = beta * y
+        alpha = np.multiply(beta, y, out=buffers.empty(len(y)))
         return bool(alpha.min() >= 0 and (alpha <= self.ceiling(cost)).all())
 
     def box(self, y: Array, cost: Array) -> tuple[Array, Array]:

@@ -50,6 +50,7 @@ class Float32Copy:
         from dualgap.solvers.smooth.float32_passes_jit import fill_dense, fill_sparse
 
         data, columns = problem.data, problem.data.columns
+        self._rare_values = columns.has_rare_values
         centred = data.fit_intercept and not data.rows.sparse
         self._centre = columns.mean * centred
         self._weight = float(data.class_weights.sum()) / data.n
@@ -86,7 +87,7 @@ class Float32Copy:
         ridge[-1] = not data.fit_intercept
         rows = buffers.empty((LINES, self._Z.shape[1]), np.float32)
         rows[MARGINS, : data.n] = 0 if data.offset is None else data.y * data.offset
-        scaled, rare = theta / stretch, data.columns.has_rare_values
+        scaled, rare = theta / stretch, self._rare_values
         scaled[-1] += self._centre @ theta[:-1]
         if not theta[:-1].any() and (stride := self._stride(data)) >= _LEAST_STRIDE:
             Z, cost = _thinned(self._Z, data.n, stride), _thinned(self._cost, data.n, stride)
@@ -94,7 +95,10 @@ class Float32Copy:
             few = np.empty((LINES, len(cost)), np.float32)
             few[MARGINS] = _thinned(rows[MARGINS], data.n, stride)
             sampling_error = len(theta) / (2 * len(cost))
-            minimise(Z, cost, ridge, scaled, few, rare, 0.0, sampling_error, _THINNED_STEPS)
+            # A unit prior holds back the columns that these rows hardly touch.
+            prior = np.maximum(ridge, stride)
+            prior[-1] = ridge[-1]
+            minimise(Z, cost, prior, scaled, few, rare, 0.0, sampling_error, _THINNED_STEPS)
         steps, done = minimise(
             self._Z, self._cost, ridge, scaled, rows, rare, tol, enough, most_steps
         )

@@ -56,7 +56,9 @@ def test_each_method_finishes_alone(method, layout, plain):
 
 def test_newton_supplies_the_digits_that_float32_lacks():
     X, y = blobs(2000, 8)
-    solution = dg.solve(dg.Logistic(X * np.geomspace(1, 1e6, 8), y, C=1), "float32-newton", tol=1e-11)
+    solution = dg.solve(
+        dg.Logistic(X * np.geomspace(1, 1e6, 8), y, C=1), "float32-newton", tol=1e-11
+    )
     assert (solution.status, solution.route) == ("optimal", ("float32-newton", "newton"))
 
 
@@ -180,3 +182,15 @@ def test_the_iteration_limit_holds(C):
     with pytest.warns(dg.SolveWarning):
         solution = dg.solve(dg.Logistic(X, y, C=C), "newton", max_iter=1)
     assert solution.iterations == 1
+
+
+def test_thinned_rows_save_steps_and_are_not_misled_by_rare_columns(monkeypatch):
+    X, y = blobs(12_000, 6, shift=2)
+    rare = np.arange(len(y))[:, None] // 7 == [0, 300, 601]
+    problem = dg.Logistic(np.c_[X, rare], y, C=100)
+    thinned = dg.solve(problem, "float32-newton")
+    monkeypatch.setattr(float32, "_LEAST_STRIDE", len(y))
+    whole = dg.solve(problem, "float32-newton")
+    assert thinned.route == ("float32-newton",)
+    assert thinned.iterations < whole.iterations
+    assert thinned.objective == pytest.approx(whole.objective, rel=2e-6)
