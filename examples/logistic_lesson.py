@@ -14,8 +14,7 @@ figures.mkdir(exist_ok=True)
 X = np.array([[1, 2], [2, 3], [3, 1], [4, 3], [5, 3], [6, 2]])
 y = np.array([0, 0, 0, 1, 1, 1])
 
-# On one column the model is a sigmoid. A straight line through the same labels leaves [0, 1],
-# and a far-off row drags its crossing of ½ along.
+# On one column the model is a sigmoid. A straight line through the same labels leaves [0, 1].
 hours = np.array([[0.5], [1], [1.5], [2], [2.5], [3], [3.5], [4], [4.5], [5], [14]])
 passed = np.array([0, 0, 0, 1, 0, 1, 0, 1, 1, 1, 1])
 sigmoid = dg.solve(dg.Logistic(hours, passed))
