@@ -38,10 +38,9 @@ def _shortfall(run: Run, verdict: Verdict) -> tuple[Status, str]:
     if report.out_of_iterations or not run.iterations_left:
         stopped = "Not converged: stopped" if baseline else "Stopped"
         effort = f"{stopped} after {run.iterations:,} iterations with {state}."
-        return (
-            Status.ITERATION_LIMIT,
-            f"{effort} {report.trouble or f'Raise max_iter, or {other}.'}",
-        )
+        more_would_help = not report.trouble or not (baseline or run.iterations_left)
+        cure = f"Raise max_iter, or {other}." if more_would_help else report.trouble
+        return Status.ITERATION_LIMIT, f"{effort} {cure}"
     space = run.problem.space
     if isinstance(space, KernelSpace) and space.shift.advice and proof.rounding > run.tol / 10:
         doubt = f"but it is uncertain by {proof.rounding:.1e}"

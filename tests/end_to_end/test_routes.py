@@ -145,7 +145,7 @@ def test_a_qp_solver_refuses_cones_and_names_those_that_can():
 def test_auto_uses_cvxpy_only_for_small_problems():
     assert dg.solve(example("soft")).route[0] == "cvxpy:osqp"
     assert dg.solve(example("logistic")).route[0] == "cvxpy:clarabel"
-    assert dg.solve(example("logistic", 5000)).route == ("newton",)
+    assert dg.solve(example("logistic", 5000)).route == ("float32-newton",)
 
 
 @pytest.mark.parametrize("make", [dg.Logistic, dg.SoftMarginSVM])

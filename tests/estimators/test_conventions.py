@@ -141,7 +141,8 @@ def test_a_callable_kernel_takes_strings():
         return np.array([[len(set(a) & set(b)) for b in B] for a in A], float)
 
     words, y = ["ab", "abc", "bca", "xy", "xyz", "zy", "pq", "qrp"], [0, 0, 0, 1, 1, 1, 2, 2]
-    ours, peer = (kind(kernel=kernel, tol=1e-9).fit(words, y) for kind in (dg.SVC, svm.SVC))
+    options = {"kernel": kernel, "tol": 1e-9, "decision_function_shape": "ovo"}  # votes have ties
+    ours, peer = (kind(**options).fit(words, y) for kind in (dg.SVC, svm.SVC))
     new = ["cab", "zx", "rq"]
     assert_allclose(ours.decision_function(new), peer.decision_function(new), atol=1e-4)
 

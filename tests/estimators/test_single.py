@@ -33,7 +33,8 @@ def test_libsvms_answers(name, options, kernel):
     ours = getattr(dg, name)(kernel=kernel, tol=1e-10, **options).fit(X, TARGET, WEIGHTS)
     peer = getattr(svm, name)(kernel=kernel, tol=1e-9, **options).fit(X, TARGET, WEIGHTS)
     values = "predict" if name == "SVR" else "decision_function"
-    assert_allclose(getattr(ours, values)(X), getattr(peer, values)(X), atol=2e-3)
+    # LIBSVM holds its kernel in float32.
+    assert_allclose(getattr(ours, values)(X), getattr(peer, values)(X), rtol=1e-4, atol=2e-3)
     assert_array_equal(ours.support_, peer.support_)
     assert_allclose(ours.support_vectors_, peer.support_vectors_)
     assert_allclose(ours.dual_coef_, peer.dual_coef_, atol=0.05)

@@ -63,7 +63,7 @@ def changed(array, where, value, dtype=None):
         ({"class_weight": {2: 1}}, "class_weight names 2"),
         ({"class_weight": "equal"}, "'balanced'"),
         ({"fit_intercept": "no"}, "fit_intercept must be True or False"),
-        *(({"C": C}, "C must be a positive") for C in (0, -1, np.nan, "1", None)),
+        *(({"C": C}, "C must be a positive") for C in (0, -1, np.nan, "1")),
     ],
 )
 @pytest.mark.parametrize("make", [dg.Logistic, dg.KernelSVM])

@@ -10,6 +10,7 @@ from dualgap.problems.data.factor import Factor
 from dualgap.problems.data.rows import rows_of
 from dualgap.problems.losses.softmax_hessian import Hessian
 from dualgap.problems.points import Point
+from dualgap.problems.repair.dual import feasible
 from dualgap.problems.repair.two_classes import logistic_multipliers
 from dualgap.problems.support.deadline import time_limited
 
@@ -82,7 +83,7 @@ def test_nearly_collinear_columns_get_no_false_bound(make):
     optimum = dg.solve(make(np.c_[start, took], y)).objective
     problem = make(np.c_[start, start + took], y)
     assert dg.solve(problem, max_iter=20).certificate.dual <= optimum * (1 + 1e-4)
-    obstacle = problem.feasible_multipliers(problem.origin()._replace(alpha=None)).obstacle
+    obstacle = feasible(problem, problem.origin()._replace(beta=None)).obstacle
     assert "nearly collinear" in obstacle and "column 0, column 1" in obstacle
 
 
@@ -92,25 +93,25 @@ def test_a_dominant_row_does_not_pass_for_aliasing():
     X, y = np.c_[x, -x], x + rng.logistic(size=100) > 0
     X[:2], y[:2] = 1e16, (0, 1)
     problem = dg.Logistic(X, y, fit_intercept=False)
-    dual = problem.feasible_multipliers(Point(np.zeros(2), 0.0))
-    assert not dual.alpha.any() and "dwarf" in dual.obstacle
+    dual = feasible(problem, Point(np.zeros(2), 0.0))
+    assert not dual.beta.any() and "dwarf" in dual.obstacle
 
 
 def test_obstacles_name_size_and_time():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(2000, 60)), np.arange(2000)
     large, modest = dg.Multinomial(X, y % 100), dg.Multinomial(X, y % 4)
-    assert "limit of 5,000" in large.feasible_multipliers(large.origin()).obstacle
-    assert modest.feasible_multipliers(modest.origin()).alpha.any()
+    assert "limit of 5,000" in feasible(large, large.origin()).obstacle
+    assert feasible(modest, modest.origin()).beta.any()
     with time_limited(0):
-        assert "no time" in modest.feasible_multipliers(modest.origin()).obstacle
+        assert "no time" in feasible(modest, modest.origin()).obstacle
 
 
 def test_an_offset_that_classifies_every_row_is_no_separation():
     data = dg.Logistic([[1.0], [1], [2], [2]], [0, 1, 0, 1]).data
     dual = logistic_multipliers(data, np.zeros(2), np.full(4, 3.0))
     assert dual.witness is None
-    np.testing.assert_allclose(dual.alpha, 1 / (1 + np.exp(3)))
+    np.testing.assert_allclose(np.abs(dual.beta), 1 / (1 + np.exp(3)))
 
 
 @pytest.mark.parametrize("aliased", [False, True])
