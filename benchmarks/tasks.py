@@ -76,6 +76,7 @@ class Task:
     C: float = 1.0  # with a sparse penalty, until `fitted_to`, a multiple of the empty model's
     mode: str = "plain"
     Cs: tuple[float, ...] = PATH
+    spelling: str = ""  # how a CVXPY user wrote it: see `cvxpy_models`
 
     @property
     def base(self) -> str:
@@ -146,6 +147,7 @@ class Task:
 
     def __str__(self) -> str:
         name = self.model if self.mode == "plain" else f"{self.model} {self.mode}"
+        name += f" ({self.spelling})" if self.spelling else ""
         if math.isinf(self.C) or self.mode in ("path", "search", "cv") or "novelty" in name:
             return name
         return f"{name} λ=λmax/{self.C:g}" if self.penalty else f"{name} C={self.C:g}"

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,6 +11,7 @@ import scipy.sparse as sp
 
 import dualgap as dg
 from dualgap.benchmarks import datasets
+from dualgap.benchmarks.cvxpy_models import SPELLINGS
 from dualgap.benchmarks.datasets import Pair, Source
 from dualgap.benchmarks.tasks import Task
 
@@ -114,7 +116,10 @@ _GENERATED = (
 def _events(groups: str, source: Source, models: str = "") -> Iterator[Workload]:
     for group in groups.split():
         own, Cs, mode = _EVENTS[group]
-        yield from _each(group, source, models or own, Cs, mode)
+        for workload in _each(group, source, models or own, Cs, mode):
+            yield workload
+            for spelling in SPELLINGS.get(workload.task.model, ()) if mode == "cvxpy" else ():
+                yield workload._replace(task=replace(workload.task, spelling=spelling))
 
 
 def _built_in(full: bool) -> Iterator[Workload]:

@@ -2,11 +2,12 @@
 
 import math
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, Literal
 
 import cvxpy as cp
 import numpy as np
 from cvxpy import settings
+from cvxpy.atoms.quad_form import QuadForm
 from cvxpy.reductions.solution import Solution as Result
 
 from dualgap.cvxpy_bridge.errors import NotRecognised
@@ -124,8 +125,12 @@ def store(
 def _store_multiplier(constraint: Any, flat: Array | None) -> None:
     """A cone has a part for each argument, end to end and each in Fortran order."""
     duals = constraint.dual_variables
-    start, order = 0, "F" if len(duals) > 1 else "C"
+    order: Literal["C", "F"] = "F" if len(duals) > 1 else "C"
+    start = 0
     for dual in duals:
+        shape = dual.shape
+        if not shape and {cp.quad_over_lin, QuadForm} & {*constraint.atoms()}:
+            shape = (1,)  # as CVXPY's own solvers leave it
         part = None if flat is None else flat[start : start + dual.size]
-        dual.save_value(None if part is None else np.reshape(part, dual.shape, order=order)[()])  # type: ignore[call-overload]
+        dual.save_value(None if part is None else part.reshape(shape, order=order)[()])
         start += dual.size

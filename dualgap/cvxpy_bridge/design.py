@@ -98,18 +98,27 @@ def expanded(form: Form, entries: Entries) -> tuple[Block, Array]:
     parts = [_of_triplets(rows[direct], index[direct], weight[direct], n)] if direct.any() else []
     rows, index, weight = rows[~direct], index[~direct], weight[~direct]
 
+    def append(left: Matrix, argument: Form) -> Array | float:
+        """Adds left @ argument to the parts, and gives its constant."""
+        right, shift = expanded(argument, entries)
+        parts.append((_product(left, right.matrix), right.columns))
+        return left @ shift if shift.any() else 0.0
+
     for source, own in entries.by_source(index):
         argument = source.arguments[0]
-        matrix = source.data if source.kind == "product" else sp.eye_array(source.size)
+        if source.kind == "alias":
+            used, inner = np.unique(index[own] - source.start, return_inverse=True)
+            left = sp.csr_array((weight[own], (rows[own], inner)), (n, len(used)))
+            constant = constant + append(left, argument.take(used))
+            continue
+        matrix = source.data
         width = source.size // matrix.shape[0]
         inner, column = np.divmod(index[own] - source.start, width)
         for k in np.flatnonzero(np.bincount(column)):
             here = column == k
             places = rows[own[here]], inner[here]
             left = sp.csr_array((weight[own[here]], places), (n, matrix.shape[0])) @ matrix
-            right, shift = expanded(argument.take(np.arange(k, argument.size, width)), entries)
-            parts.append((_product(left, right.matrix), right.columns))
-            constant = constant + left @ shift if shift.any() else constant
+            constant = constant + append(left, argument.take(np.arange(k, argument.size, width)))
     return Block(*_added(parts, n), np.ones(n)), constant
 
 
@@ -128,7 +137,7 @@ def _product(left: Matrix, right: Matrix) -> Matrix:
         diagonal, count = right.diagonal(), (right != 0).sum()
         if count == np.count_nonzero(diagonal):
             return left if (diagonal == 1).all() else left * diagonal
-    if sp.issparse(left) and (right != 0).sum() <= len(right.shape) * max(right.shape):
+    if sp.issparse(left) and (right != 0).sum() <= 2 * max(right.shape):
         right = sp.csr_array(right)
     return left @ right
 

@@ -1,6 +1,6 @@
 """Matches a model to the dual of a problem with a ridge, in a linear or a kernel space.
 
-The model minimises gᵀα + ½αᵀQα + Σ h(αᵢ) over a box, with at most one equation aᵀα = 0. In terms
+The model minimises gᵀα + ½αᵀQα + Σ h(αᵢ) over a box, with at most one equation on aᵀα. In terms
 of β = κ·a·α that is the negated dual, and the box and h say which loss it belongs to.
 """
 
@@ -20,6 +20,7 @@ from dualgap.cvxpy_bridge.terms import Term, joined, on_single_variables, split
 from dualgap.problems.losses.base import Loss
 from dualgap.problems.losses.hinge import HardMargin, Hinge, SquaredHinge
 from dualgap.problems.losses.logistic import LogLoss
+from dualgap.problems.losses.novelty import OneClass
 from dualgap.problems.losses.regression import EpsilonInsensitive, Squared
 from dualgap.problems.penalties.ridge import L2
 from dualgap.problems.spaces.kernel import MOST_DENSE_ROWS
@@ -30,7 +31,7 @@ _LOW_RANK = 128  # a Gram matrix is factorised if it has at most this rank, and 
 
 
 def looks_dual(model: Model) -> bool:
-    """Whether it has a linear term, and a Gram matrix or the squared norm of a wide product."""
+    """Whether its data is a Gram matrix, or a squared norm with no targets, and 0 is no answer."""
     terms = [
         term
         for term in model.objective.terms
@@ -39,7 +40,8 @@ def looks_dual(model: Model) -> bool:
     ]
     gram = all(t.kind in ("square", "quadratic") and not t.argument.constant.any() for t in terms)
     entropy = any(term.kind == "entropy" for term in model.objective.terms)
-    return bool(terms) and gram and (entropy or bool(model.objective.linear.any()))
+    total = any(r.equality and r.form is not None and r.form.constant.any() for r in model.rules)
+    return bool(terms) and gram and (entropy or total or bool(model.objective.linear.any()))
 
 
 class _Box:
@@ -49,7 +51,7 @@ class _Box:
         n = model.entries.variables
         self.bounds: list[Rule] = []
         self.equation: Rule | None = None
-        self.normal = np.ones(n)
+        self.normal, self.total = np.ones(n), 0.0
         for rule in model.rules:
             form = rule.form
             if form is None or form.curved:
@@ -58,11 +60,12 @@ class _Box:
                 self.bounds.append(rule)
                 continue
             block, constant = expanded(form, model.entries)
-            balances = rule.equality and form.size == 1 and not constant.any()
+            balances = rule.equality and form.size == 1
             if self.equation or not balances or (block.matrix != 0).sum() < n:
-                reason = "A dual takes bounds and one equation a @ alpha == 0, unlike"
+                reason = "A dual takes bounds and one equation on every multiplier, unlike"
                 raise NotRecognised(reason, rule.constraint)
             self.equation, self.normal[block.columns] = rule, dense(block.matrix)[0]
+            self.total = -float(constant[0])
 
         self.low, self.high = np.full(n, -np.inf), np.full(n, np.inf)
         if self.bounds:
@@ -114,7 +117,11 @@ def match_dual(model: Model) -> Match:
     gain = -linear[:n] / a
     found = _conjugate(model, box, separable, entropies, a, gain, weight)
     scale, p = weight / found.kappa**2, gain * found.kappa / weight
-    y, offset = (p, 0 * p) if found.side is None else (found.side, found.side * (not entropies) - p)
+    if found.loss.targets == "numbers":
+        y, offset = p, np.zeros(n)
+    else:  # the offset makes up the difference between p and the loss's own linear term
+        y = np.ones(n) if found.side is None else found.side
+        offset = y - p if isinstance(found.loss, Hinge) else -p
     offset[np.abs(offset) <= ROUNDING] = 0
     X, options = _features(model, gram, a, weight)
     problem, _ = formulated(
@@ -150,7 +157,12 @@ def _conjugate(
     low, high, size = box.low, box.high, np.abs(a)
     ridge, lasso = separable.ridge / a**2, separable.lasso / size
     unbounded = np.isinf(high - low).all()
-    if entropies:
+    if box.total:
+        cost = a * high
+        plain = not (entropies or ridge.any() or lasso.any() or low.any())
+        if plain and a.min() > 0 and high.min() >= 0 and 0 < box.total <= cost.sum() < np.inf:
+            return _Conjugate(OneClass(box.total / float(cost.sum())), 1.0, cost)
+    elif entropies:
         if not (ridge.any() or lasso.any()) and (found := _entropy(entropies, box, a, weight)):
             return found
     elif ((low == 0) & (high >= 0) | (high == 0) & (low <= 0)).all() and not lasso.any():

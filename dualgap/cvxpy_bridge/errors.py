@@ -1,5 +1,6 @@
 """The reason why a model is not ours to solve."""
 
+import re
 import textwrap
 from typing import Any
 
@@ -19,4 +20,5 @@ def shown(node: Any) -> str:
     for constant in node.constants()[:_LONGEST_TERM]:
         if constant.size > _LARGEST_SHOWN:
             text = text.replace(str(constant), f"[{'x'.join(map(str, constant.shape))}]")
+    text = re.sub(r"\[(\w+, ){5,}\w+\]", "[...]", text)  # a long index
     return textwrap.shorten(text, _LONGEST_TERM, placeholder=" ...")

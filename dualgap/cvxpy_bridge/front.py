@@ -54,6 +54,7 @@ def solve(
     warm_start: Solution | None = None,
     threads: int | None = None,
     verbose: bool = False,
+    trace: bool = False,
     **solver_options: Any,
 ) -> Solution:
     run: Any = solving.solve_quietly
@@ -65,7 +66,7 @@ def solve(
             time_limit = arguments.number("time_limit", time_limit, infinite=True)
     solution: Solution = run(
         problem, solver, form=form, tol=tol, time_limit=time_limit, max_iter=max_iter,
-        warm_start=warm_start, threads=threads, verbose=verbose, **solver_options,
+        warm_start=warm_start, threads=threads, verbose=verbose, trace=trace, **solver_options,
     )  # fmt: skip
     solving.warn_unless_optimal(solution)
     return solution

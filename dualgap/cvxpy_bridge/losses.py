@@ -15,6 +15,7 @@ from dualgap.problems.losses.base import Loss
 from dualgap.problems.losses.hinge import HardMargin, Hinge, SquaredHinge
 from dualgap.problems.losses.huber import Huber
 from dualgap.problems.losses.logistic import LogLoss
+from dualgap.problems.losses.novelty import OneClass
 from dualgap.problems.losses.regression import EpsilonInsensitive, Squared
 from dualgap.problems.support.arrays import Array
 
@@ -42,6 +43,24 @@ def fit(term: Term, entries: Entries, penalties: Penalties) -> Fit:
     if term.kind == "pos" and (tube := _tube(term, entries, penalties)):
         return tube
     return _margins(term, entries, penalties)
+
+
+def one_class(term: Term, linear: Array, entries: Entries, penalties: Penalties) -> Fit | None:
+    """Σ c·pos(−f) with a linear term in the intercept alone is the one-class SVM."""
+    if term.kind != "pos" or np.any(term.tilt) or np.count_nonzero(linear) != 1:
+        return None
+    blocks, constant = centred_blocks(term.argument, entries, penalties.centre)
+    design = arranged(blocks, penalties.free)
+    if design.intercept is None or np.ptp(design.sign):
+        return None
+    if design.sign[0] > 0:
+        design = design._replace(X=-design.X, sign=-design.sign, factor=-design.factor)
+    cost = term.weight * design.unit
+    nu = float(linear[design.intercept] / design.factor / cost.sum())
+    if not 0 < nu <= 1:
+        return None
+    offset, y = -constant / design.unit, np.ones(len(cost))
+    return Fit(design, OneClass(nu), y, cost, offset, lambda slope: -slope / design.unit)
 
 
 def centred_blocks(rows: Form, entries: Entries, centre: Array) -> tuple[list[Block], Array]:

@@ -29,8 +29,10 @@ def match_primal(model: Model) -> Match:
         margins = _margin_rules(model)
         rows = stacked([rule.form for rule in margins if rule.form is not None])
         term = Term("hard", rows, np.ones(rows.size), margins[0].constraint)
-    term, constant = _with_linear_term(model, term, penalties)
-    fit = losses.fit(term, model.entries, penalties)
+    fit, constant = losses.one_class(term, model.objective.linear, model.entries, penalties), 0.0
+    if fit is None:
+        term, constant = _with_linear_term(model, term, penalties)
+        fit = losses.fit(term, model.entries, penalties)
     design = widened(fit.design, ~model.slacks.mask)
     penalty, scale = penalties.named(design.columns[None], fit.unit)
     if margins and penalty is None:

@@ -99,7 +99,9 @@ class Writer:
         )
 
     def slack(self, *bounds):
-        xi = cp.Variable(() if self.change == "shared slack" else self.n, nonneg=self.pick(0, 1) > 0)
+        xi = cp.Variable(
+            () if self.change == "shared slack" else self.n, nonneg=self.pick(0, 1) > 0
+        )
         for bound in bounds:
             self.at_most(bound, xi)
         if not xi.is_nonneg():
@@ -279,7 +281,9 @@ def stationarity(problem):
         else:
             sign = -1 if isinstance(rule, cp.NonNeg) else 1
             assert np.shape(rule.dual_value) == rule.shape or rule.size == 1
-            lagrangian += cp.sum(cp.multiply(np.reshape(rule.dual_value, rule.shape), sign * rule.expr))
+            lagrangian += cp.sum(
+                cp.multiply(np.reshape(rule.dual_value, rule.shape), sign * rule.expr)
+            )
     kept = [cp.abs(variable - variable.value) <= 1 for variable in problem.variables()]
     return value - cp.Problem(cp.Minimize(lagrangian), kept).solve(solver="CLARABEL")
 
