@@ -91,14 +91,12 @@ def with_gamma(problem: Problem, gamma: float | str | None, train: Array | None 
     """The problem on all its rows, with a γ that is learnt, if at all, from the `train` rows."""
     if gamma is None:
         return problem
-    choice = replace(problem.kernel_choice, gamma=gamma)
-    if gamma == "scale" and train is not None:
-        choice = choice.resolved(problem.data.among(train))
-    if choice == problem.kernel_choice:
-        return problem
+    data = problem.data.among(train) if gamma == "scale" and train is not None else problem.data
     other = copy.copy(problem)
-    other.kernel_choice = choice
-    return other.on(choice.space(problem.data))
+    other.kernel_choice = replace(problem.kernel_choice, gamma=gamma).resolved(data)
+    if other.gamma == problem.gamma:
+        return other
+    return other.on(other.kernel_choice.space(problem.data))
 
 
 def training(problem: Problem, train: Array, in_place: bool) -> Problem:

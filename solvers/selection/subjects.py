@@ -104,7 +104,11 @@ class Single(Subject):
 
 
 class Many(Subject):
-    """A class's score is its own problem's decision value or, among pairs, its votes."""
+    """A class's score is its own problem's decision value or, among pairs, its votes.
+
+    A Split keeps its γ and its class weights only as numbers. So a search that is to learn γ in
+    each fold must be given gammas=["scale"], and class weights must not be "balanced".
+    """
 
     def __init__(self, split: Split) -> None:
         self._split, self.whole, self.classes = split, split.whole, split.classes

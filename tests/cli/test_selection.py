@@ -56,6 +56,15 @@ def test_many_classes_in_libsvm_text(model, run):
     assert run("verify model three.svm")[0] == 0
 
 
+def test_each_fold_of_many_classes_learns_its_own_gamma(facts):
+    table = TABLE.drop(columns="city").assign(result=np.digitize(TABLE["age"], [-0.7, 0.3]))
+    table.loc[:29, "pay"] *= 5
+    table.to_csv("data.csv", index=False)
+    row = facts("solve data.csv --model kernel --cv 2")["cv"]["scores"][10]
+    wanted = cross_val_score(dg.SVC(C=row["C"]), table.iloc[:, :3], table["result"], cv=2)
+    assert_allclose([row["fold_0"], row["fold_1"]], wanted)
+
+
 def test_a_search_that_runs_out_of_time_fails(run):
     code, output, _ = run("solve data.csv --model soft --cv --time-limit 1e-9")
     assert code == 1 and "Time ran out" in output
