@@ -1,5 +1,6 @@
 """The Hessian of the multinomial loss."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ from scipy.linalg import lapack
 
 from dualgap.problems.data.factor import with_ones
 from dualgap.problems.data.rows import Rows, total
+from dualgap.problems.data.slabs import slab
 from dualgap.problems.support.arrays import Array, Matrix
 from dualgap.problems.support.threads import parallel_map
 
@@ -58,13 +60,17 @@ class Hessian:
 
 def hessian_blocks(rows: Rows, P: Array, weights: Array, width: int, precision: type[Any]) -> Array:
     """Σ weight·(diag p − ppᵀ) ⊗ zzᵀ, indexed by class, column, class and column."""
-    X, K = rows.in_memory(), P.shape[1]
+    return total(rows.visit(partial(_chunk_hessian, width, precision), P, weights))
+
+
+def _chunk_hessian(width: int, precision: type[Any], rows: Rows, P: Array, weights: Array) -> Array:
+    K = P.shape[1]
 
     def share(first: int) -> Array:
         H = np.zeros((K, width, K, width))
         for start in range(first * 1024, rows.n, 2048):
-            cut = slice(start, start + 1024)
-            H += _block_hessian(X[cut], P[cut], weights[cut], width, precision)
+            cut = slice(start, min(start + 1024, rows.n))
+            H += _block_hessian(slab(rows, cut), P[cut], weights[cut], width, precision)
         return H
 
     return total(parallel_map(share, range(1 + (rows.n > 1024))))

@@ -19,6 +19,8 @@ _MOST_OVERSHOOTS = 30  # by then, float32 is hiding the weak directions
 
 
 class SampledSoftmaxHessians(Hessians):
+    objective: SoftmaxObjective
+
     def __init__(self, objective: SoftmaxObjective) -> None:
         super().__init__(objective)
         self.data, size = objective.data, objective.size
@@ -42,9 +44,10 @@ class SampledSoftmaxHessians(Hessians):
         rows, labels, weights = data.rows, data.y, cost
         if self._recent is not None:
             beta = self._recent = beta + (self._recent - beta) / 10
-        if not self.exact and beta.size * data.d > 30_000:
+        gatherable = self.sample_size <= rows.most_gathered
+        if not self.exact and gatherable and beta.size * data.d > 30_000:
             # Each class's curvature counts against its total, so rare classes are drawn too.
-            spread = np.abs(beta)
+            spread = np.abs(beta, dtype=np.float64)
             spread *= 1 - spread / (cost + 1e-300)[:, None]
             importance = np.maximum(spread @ (1 / (spread.sum(axis=0) + 1e-300)), 0) + 1e-300
             lengths = leverage(data, ridge / cost.sum(), importance)
@@ -64,6 +67,7 @@ class SampledSoftmaxHessians(Hessians):
 
     def make_exact(self) -> None:
         self.exact, self.sample_size = True, self.data.n
+        self.objective.use_float64()
 
     def overshot(self, state: State, trial: State) -> None:
         """A long row that has just saturated shows no curvature, so the next step swings it back.
