@@ -333,6 +333,7 @@ class Problem:
             "affine_constraints": self.constraints and self.constraints.as_data(),
             "offset": self.data.offset is not None,
             "trials": self.data.trials is not None,
+            "clusters": self.data.clusters is not None,
         }
 
     def __repr__(self) -> str:

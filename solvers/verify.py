@@ -73,7 +73,13 @@ class _Finding(NamedTuple):
 
 
 def verify(
-    model: Solution | Ensemble, X: Any, y: Any = None, sample_weight: Any = None, offset: Any = None
+    model: Solution | Ensemble,
+    X: Any,
+    y: Any = None,
+    sample_weight: Any = None,
+    offset: Any = None,
+    trials: Any = None,
+    clusters: Any = None,
 ) -> Verification:
     """Certify a fitted or loaded model afresh, on its training data.
 
@@ -86,21 +92,20 @@ def verify(
         unless the kernel is precomputed or the model's own weights are used.
     sample_weight : array-like, optional
         The weights of the fit, which a model saved without its rows no longer holds.
-    offset : array-like, optional
-        The offset of the fit, if it had one.
+    offset, trials, clusters : array-like, optional
+        Those of the fit, if it had them.
     """
     parts = model.solutions if isinstance(model, Ensemble) else (model,)
-    make = _constructor(parts[0].recipe)
+    recipe = parts[0].recipe
+    make = _constructor(recipe, {"offset": offset, "trials": trials, "clusters": clusters})
     tol = parts[0].tol if 0 < parts[0].tol <= _LOOSEST_TOL else _DEFAULT_TOL
-    if parts[0].recipe.get("offset", False) != (offset is not None):
-        had = "with an offset, so pass it" if offset is None else "with no offset, so pass none"
-        raise ValueError(f"The model was fitted {had}.")
-    if offset is not None:
-        make = partial(make, offset=offset)
-    labelled = model.classes is not None and parts[0].recipe["problem"] != "NoveltySVM"
-    if model.classes is not None and labelled and not _has_classes(y, model.classes):
-        message = "NOT optimal: the data's classes are not the model's."
-        return Verification(False, math.inf, math.nan, message)
+    if model.classes is not None and recipe["problem"] != "NoveltySVM" and trials is None:
+        ours, theirs = model.classes.tolist(), _classes_of(y)
+        if len(ours) == 2 and ours[::-1] == theirs:
+            make = partial(make, positive=ours[1])
+        elif ours != theirs:
+            message = "NOT optimal: the data's classes are not the model's."
+            return Verification(False, math.inf, math.nan, message)
 
     X = X if model.encoding is None else model.encoding.apply(X)
     weights = _weights(model, np.shape(X)[0], sample_weight)
@@ -122,17 +127,29 @@ def verify(
     return Verification(optimal, gap, sum(f.objective for f in findings), message.strip())
 
 
-def _constructor(recipe: dict[str, Any]) -> Make:
-    if recipe["constrained"]:
-        raise ValueError(
-            "Constraints are code, and are not saved. Use dualgap.certify with the problem."
-        )
+def _constructor(recipe: dict[str, Any], by_row: dict[str, Any]) -> Make:
+    """`by_row` is what the caller gave of the data that no model holds."""
     if recipe["problem"] not in PROBLEMS:
         raise ValueError(
             f"The model solves {recipe['problem']}, which is not one of dualgap's own problems. "
             "Use dualgap.certify with the problem."
         )
     settings = dict(recipe["settings"])
+    for name, values in by_row.items():
+        if recipe.get(name, False) != (values is not None):
+            had = f"with {name}=, so pass it" if values is None else f"with no {name}, so pass none"
+            raise ValueError(f"The model was fitted {had}.")
+        if values is not None:
+            settings[name] = values
+    if recipe["constrained"]:
+        if not recipe.get("affine_constraints"):
+            raise ValueError(
+                "The model's constraints were not saved, as only linear ones are, and only from "
+                "format 2. Use dualgap.certify with the problem."
+            )
+        from dualgap.problems.constraints import affine
+
+        settings["constraints"] = affine.from_data(recipe["affine_constraints"])
     if (penalty := settings.get("penalty")) is not None:
         if not isinstance(penalty, dict):
             raise ValueError(
@@ -143,11 +160,11 @@ def _constructor(recipe: dict[str, Any]) -> Make:
     return partial(PROBLEMS[recipe["problem"]], **settings)
 
 
-def _has_classes(y: Any, classes: Array) -> bool:
+def _classes_of(y: Any) -> list[Any]:
     labels = np.ravel(y)
     if (labels == labels[:1]).all():
-        return False
-    return bool(inputs.read_labels(y, len(labels))[0].tolist() == classes.tolist())
+        return list(labels[:1])
+    return list(inputs.read_labels(y, len(labels))[0].tolist())
 
 
 def _weights(model: Solution | Ensemble, n: int, sample_weight: Any) -> dict[str, Any]:

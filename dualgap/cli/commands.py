@@ -45,12 +45,9 @@ def solve(arguments: Namespace) -> Report:
     fitting.check_search(arguments)
     rows = reading.read_training(Source.of(arguments))
     X, encoding = fitting.encoded(arguments, rows)
-    y, classes = rows.y, len(set(rows.y.tolist()))
+    y = rows.y
     if arguments.plot:
         from dualgap import plot
-
-        if classes > 2:
-            raise ValueError(f"--plot draws two classes, and {encoding.label!r} has {classes}.")
     statement = fitting.stated(arguments, arguments.model, X, y, rows.weights, encoding)
     search = None if arguments.cv is None else fitting.cross_validated(arguments, statement, rows)
     model: Any = fitting.solved(arguments, statement) if search is None else search.solution
@@ -105,7 +102,8 @@ def compare(arguments: Namespace) -> Report:
             table = [row._asdict() for row in comparison.rows]
             facts.append({"problem": repr(problem), "agree": comparison.agree, "routes": table})
     agree = all(fact["agree"] for fact in facts)
-    return Report(int(failed), "\n\n".join(lines), {"agree": agree, "comparisons": facts})
+    text = "\n\n".join([*lines, dg.Comparison.legend])
+    return Report(int(failed), text, {"agree": agree, "comparisons": facts})
 
 
 def _model_and_rows(arguments: Namespace, weighted: bool) -> tuple[Any, Any, reading.Rows]:
@@ -162,6 +160,28 @@ def verify(arguments: Namespace) -> Report:
     return Report(int(not found.optimal), found.message, facts)
 
 
+def summary(arguments: Namespace) -> Report:
+    model = dg.load(arguments.model)
+    if getattr(model, "inference", None) is None:
+        raise ValueError(f"{arguments.model} has no table. Fit one with --model logistic -C inf.")
+    if model.inference.weights == "whole" and arguments.weights is None:
+        raise ValueError(
+            "Whole-number weights can mean two things. Pass --weights counts if a row stands for "
+            "that many observations, or --weights sampling if it is one, weighted as in a survey."
+        )
+    classes = {str(label): label for label in model.classes.tolist()}
+    reference = classes.get(arguments.reference, arguments.reference)
+    table = model.summary(
+        arguments.robust, arguments.level, weights=arguments.weights, reference=reference
+    )
+    fit = {name: getattr(model, name) for name in ("log_likelihood", "deviance", "aic")}
+    footer = ", ".join(f"{name} {value:.8g}" for name, value in fit.items() if value is not None)
+    terms = table.rename_axis([*table.index.names[:-1], "term"]).reset_index().to_dict("records")
+    facts = {"status": model.status, "caption": table.attrs["caption"], "terms": terms} | fit
+    text = table.to_string(float_format="{:.4g}".format)
+    return Report(0, f"{model.title}: {model.status}\n{text}\n{footer}", facts)
+
+
 def bench(arguments: Namespace) -> Report:
     from dualgap.benchmarks import suite
 
@@ -176,5 +196,5 @@ def bench(arguments: Namespace) -> Report:
 
 
 COMMANDS: dict[str, Callable[[Namespace], Report]] = {
-    command.__name__: command for command in (solve, compare, predict, verify, bench)
+    command.__name__: command for command in (solve, compare, predict, verify, summary, bench)
 }

@@ -27,7 +27,11 @@ _TAKES = {
 
 def encoded(arguments: Namespace, rows: reading.Rows) -> tuple[Any, Encoding]:
     """X, and how the file became it."""
-    encoding = reading.standardized(rows) if arguments.standardize else rows.encoding
+    if arguments.model == "logistic" and arguments.C == np.inf:
+        # With no penalty, neither scaling nor coding changes the fit. These give a readable table.
+        encoding = rows.encoding.with_references()
+    else:
+        encoding = reading.standardized(rows) if arguments.standardize else rows.encoding
     return encoding.apply(rows.features), encoding
 
 

@@ -118,6 +118,13 @@ def build_parser() -> argparse.ArgumentParser:
     )
     verify.add_argument("--weights", metavar="COL", help="default: the column used in training")
 
+    add = command("summary", "print a saved logistic model's coefficients and errors").add_argument
+    add("model", type=Path, metavar="MODEL")
+    add("--weights", choices=["counts", "sampling"], help="what the fit's weights mean")
+    add("--robust", action=argparse.BooleanOptionalAction, help="sandwich, or classical, errors")
+    add("--level", type=float, default=0.95, help="the intervals' coverage (default: 0.95)")
+    add("--reference", metavar="CLASS", help="of many classes, the baseline (default: the first)")
+
     add = command("bench", "time dualgap beside its peers").add_argument
     add(
         "--data", type=Path, action="append", default=[], metavar="DIR", help="add a folder's files"

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 import dualgap as dg
 from dualgap.cli.options import build_parser
+from dualgap.problems.support import compile_clock
 from dualgap.solvers.results.tables import finite_or_none
 
 
@@ -24,7 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     from dualgap.cli.commands import COMMANDS  # after --help, which needs no pandas
 
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), compile_clock.announcing():
             warnings.showwarning = lambda message, *_, **__: _complain(message)
             code, text, facts = COMMANDS[arguments.command](arguments)
         if arguments.json or text:

@@ -3,7 +3,7 @@
 import unicodedata
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
@@ -61,6 +61,17 @@ class Encoding:
     separator: str | None = None  # of the training file
     decimal: str | None = None  # its decimal mark, if it showed one
     sparse: bool = False  # whether a table's X is sparse
+    references: dict[str, str] = field(default_factory=dict)  # levels that have no column of X
+
+    def with_references(self) -> "Encoding":
+        """Treatment coding: each text column's first level is left to the intercept."""
+        several = {name: levels for name, levels in self.categories.items() if len(levels) > 1}
+        return replace(
+            self,
+            width=self.width - len(several),
+            categories=self.categories | {name: levels[1:] for name, levels in several.items()},
+            references={name: levels[0] for name, levels in several.items()},
+        )
 
     def names(self) -> list[str] | None:
         if self.columns is None:
@@ -139,15 +150,18 @@ class Encoding:
             start += width
 
     def _codes(self, name: str, cells: Any) -> Array:
+        """Each cell's position among the column's `categories`, or a negative number."""
         import pandas as pd
 
         cells = cells if isinstance(cells, pd.Series) else np.asarray(cells)
         codes, seen = pd.factorize(cells, use_na_sentinel=False)
         words = [str(word).strip() for word in seen]
-        found = positions(words, self.categories[name])
+        reference = [self.references[name]] if name in self.references else []
+        found = positions(words, [*reference, *self.categories[name]])
         if unseen := [words[i] for i in np.flatnonzero(found < 0)[:5]]:
+            instead = repr(reference[0]) if reference else "none"
             warnings.warn(
-                f"Column {name!r} has levels unseen in training, which count as none: {unseen}",
+                f"Column {name!r} has levels unseen in training, which count as {instead}: {unseen}",
                 stacklevel=2,
             )
-        return np.asarray(found[codes])
+        return np.asarray(found[codes] - len(reference))

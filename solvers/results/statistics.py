@@ -162,6 +162,9 @@ class Statistics:
         )
         covariance = None if covariance is None else covariance[np.ix_(shown, shown)]
         caption = f"Log-odds of {subject}{units}. Standard errors: {description}."
+        if self.encoding is not None and self.encoding.references:
+            levels = ", ".join(map("=".join, self.encoding.references.items()))
+            caption += f" Reference levels: {levels}."
         return _Estimates(
             index[shown], theta[shown], errors[shown], covariance, notes[shown], caption
         )

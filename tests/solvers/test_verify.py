@@ -7,6 +7,7 @@ import scipy.sparse as sp
 import dualgap as dg
 from dualgap.solvers.verify import verify
 from tests.models.cases import APART, CASES, GRAM, THREE, TWO, WEIGHTS, X
+from tests.samples import blobs
 
 pytestmark = pytest.mark.filterwarnings("ignore::dualgap.SolveWarning")
 WEIGHTED = ("weighted", "rest", "pairs-poly")
@@ -20,7 +21,7 @@ def edited(solution, **changes):
     return replace(solution, model=replace(solution.model, **changes))
 
 
-@pytest.mark.parametrize("name", [name for name in CASES if name not in ("bounded", "separated")])
+@pytest.mark.parametrize("name", [name for name in CASES if name != "separated"])
 def test_a_saved_model_verifies_in_any_order_and_on_no_other_labels(name, tmp_path):
     _, rows, y = CASES[name]
     (model := fit(name)).save(tmp_path / "model")
@@ -114,3 +115,30 @@ def test_a_saved_model_is_checked_against_its_own_penalty(penalty, tmp_path):
     assert found.optimal and found.objective == pytest.approx(solution.objective)
     ridge = dg.solve(dg.Logistic(X, TWO, C=0.5))
     assert not verify(replace(solution, model=ridge.model), X, TWO).optimal
+
+
+def test_linear_constraints_are_saved_and_held_against_the_model(tmp_path):
+    X, y = blobs(80, 3)
+    limits = {"C": 1, "constraints": lambda w, b: [w[0] + w[1] <= 0.1, b == 0.2], "bounds": (-1, 1)}
+    model = dg.solve(dg.Logistic(X, y, **limits))
+    model.save(tmp_path / "model")
+    loaded = dg.load(tmp_path / "model")
+    assert model.binding and verify(loaded, X, y).optimal
+    free = dg.solve(dg.Logistic(X, y, C=1))  # a lower objective, but not allowed
+    assert not verify(replace(loaded, model=free.model), X, y).optimal
+    curved = dg.solve(dg.Logistic(X, y, C=1, constraints=lambda w, b: [w[0] ** 2 <= 0.01]))
+    with pytest.raises(ValueError, match="only linear"):
+        verify(curved, X, y)
+
+
+def test_trials_clusters_and_the_positive_class_are_restated():
+    X, y = blobs(80, 3)
+    turned = dg.solve(dg.Logistic(X, y, C=1, positive=-1, class_weight={-1: 2, 1: 1}))
+    assert verify(turned, X, y).optimal and not verify(turned, X, -y).optimal
+    more, successes = {"trials": 5, "clusters": np.arange(80) // 4}, np.arange(80) * 7 % 6
+    grouped = dg.solve(dg.Logistic(X, successes, **more))
+    assert verify(grouped, X, successes, **more).optimal
+    assert not verify(grouped, X, successes, trials=6, clusters=more["clusters"]).optimal
+    assert not verify(grouped, X, successes, trials=5, clusters=np.arange(80) % 5).optimal
+    with pytest.raises(ValueError, match="with clusters=, so pass it"):
+        verify(grouped, X, successes, trials=5)
