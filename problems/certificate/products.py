@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dualgap.problems.data.rows import both_products, join
+from dualgap.problems.data.rows import both_products, join, total
 from dualgap.problems.spaces.linear import LinearSpace
 from dualgap.problems.support.arrays import Array, Matrix
 from dualgap.problems.support.rounding import accurate_sum, gamma
@@ -64,10 +64,11 @@ def linear_products(
     by_column = (-1, *[1] * (w.ndim - 1))
     norms = (columns.size * math.sqrt(rows.n)).reshape(by_column)
     shifted = (columns.origin != 0).reshape(by_column)  # X − origin rounds these columns, once
+    score_terms: float | Array
     if accurate:
         parts = rows.map(lambda block, part: _compensated(block, w, part), beta)
-        scores, score_terms, sums, v_terms = zip(*parts, strict=True)
-        scores, score_terms, v_terms = join(scores), join(score_terms), sum(v_terms)
+        score_parts, term_parts, sums, v_parts = zip(*parts, strict=True)
+        scores, score_terms, v_terms = join(score_parts), join(term_parts), total(v_parts)
         v, v_error = accurate_sum(np.concatenate(sums))
         sizes = np.abs(scores).reshape(rows.n, -1).max(axis=1)
         score_error = gamma(1) * sizes + (gamma(rows.d) ** 2 + gamma(shifted.any())) * score_terms

@@ -64,5 +64,5 @@ class ConstrainedSteps(QuasiNewton):
         sample = self.hessians.sample(state, for_multipliers=True)
         step, prices = self._constraints.step(self._matrix(sample), state.gradient, state.theta)
         beta = state.beta.copy()
-        beta[sample.index] -= sample.change(step)
+        beta[sample.chosen] -= sample.change(step)
         return Point(*self.objective.data.from_local(theta), beta, prices)

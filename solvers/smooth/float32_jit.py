@@ -99,7 +99,7 @@ def minimise(
     cold = _inner(theta[:-1], theta[:-1]) == 0
     for i in range(n):
         lengths[i] = 1
-    mass = move(Z, cost, rows, theta, 1.0, np.int64(0))[1]
+    mass = move(Z, cost, rows, theta, 1.0, int(np.int64(0)))[1]  # a literal 0 would recompile
 
     for steps in range(most_steps):
         image_of(Z, alpha, descent)

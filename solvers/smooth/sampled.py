@@ -31,7 +31,7 @@ def first_sample_size(rows: Rows, least: int, pass_cost: float, row_cost: float)
 
 
 class Sample(NamedTuple):
-    index: Array | slice
+    chosen: Array | slice
     rows: Rows
     h: Array  # their curvatures, inflated to stand for the rest
 
@@ -135,7 +135,7 @@ class SampledHessians(Hessians):
             _, rows, h = sample = self.sample(state, for_multipliers=True)
             factor = Factor(rows, h, objective.ridge, data.fit_intercept, gram=state.gram)
             beta = state.beta.copy()
-            beta[sample.index] += sample.change(factor.solve(gradient))
+            beta[sample.chosen] += sample.change(factor.solve(gradient))
         return beta
 
     def _with_factor_at_hand(self, state: State, allowance: float) -> Array | None:
@@ -143,7 +143,7 @@ class SampledHessians(Hessians):
         drawn, self._drawn = self._drawn, None
         if drawn is None or self._factor is None:
             return None
-        objective, index = self.objective, drawn.index
+        objective, index = self.objective, drawn.chosen
         change = drawn.change(self._factor.solve(state.gradient))
         h = objective.curvature(
             state.beta[index], self.data.y[index], objective.problem.cost[index]

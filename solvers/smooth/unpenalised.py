@@ -24,12 +24,13 @@ def least_norm(problem: Problem, theta: Array) -> Array:
         return theta
     data, chosen = free_part(problem), np.append(problem.penalty.free, True)
     share = data.weights / data.weights.sum()
-    factor = Factor(data.rows, share, 0.0, data.fit_intercept)
+    gram = data.rows.gram(share)
+    factor = Factor(data.rows, share, 0.0, data.fit_intercept, gram=gram)
     if not factor.deficient:
         return theta
     null = np.zeros((data.d + 1, factor.width - factor.rank))
     null[: factor.width] = null_space(factor.row_space) / factor.scale[:, None]
-    mean = data.rows.transposed_times(share) * data.fit_intercept
+    mean = gram[-1, :-1] * data.fit_intercept
     spread = np.sqrt(np.maximum(factor.scale[: data.d] ** 2 - mean**2, 1e-8 * mean**2))
     spread[factor.empty[: data.d]] = 1.0
     standardised = (spread * theta[chosen][:-1].T).T
