@@ -16,6 +16,7 @@ from dualgap.problems.support.arrays import Array
 from dualgap.problems.support.deadline import time_limited
 from dualgap.problems.support.errors import InfeasibleError
 from dualgap.problems.support.threads import parallel_map, using_threads
+from dualgap.solvers import routing
 from dualgap.solvers.results.ensemble import Ensemble, pooled
 from dualgap.solvers.results.solution import Solution
 from dualgap.solvers.results.training import Weighting
@@ -25,6 +26,7 @@ Make = Callable[..., Problem]  # (X, y, sample_weight=...)
 Member = tuple[int, ...]  # a class, or a pair of classes
 
 MOST_PAIRWISE_CLASSES = 1000  # half a million pairs, whose solutions alone take gigabytes
+_WORTH_COMPILING = 1000  # rows, in all the problems together
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +62,7 @@ class Split:
         sample = inputs.read_weights(sample_weight, len(codes))
         weights = inputs.weigh_classes(sample, class_weight, classes, codes)
         whole = make(X, codes == 0, sample_weight=weights if pairwise else sample)
+        whole.kernel_choice = whole.kernel_choice.resolved(whole.data)  # not again by each pair
         weighting = Weighting.between(sample, weights, codes)
         return cls(whole, classes, codes, pairwise, weights, weighting)
 
@@ -90,6 +93,9 @@ class Split:
         if time_limit is not None:
             time_limit = arguments.number("time_limit", time_limit, infinite=True)
 
+        if options.get("solver", "auto") == "auto" and self._worth_compiling(options):
+            options["solver"] = "native"
+
         def one(member: Member) -> tuple[Solution, Array | None]:
             problem, rows = self.problem(member)
             try:
@@ -113,15 +119,32 @@ class Split:
             rows=pairs_rows,
         )
 
+    def _worth_compiling(self, options: dict[str, Any]) -> bool:
+        """`auto` spares a small problem the loading of Numba, which many of them repay."""
+        rows = len(self.codes) * (len(self.classes) - self.pairwise)
+        through_cvxpy = {"form", "screen", "polish"} & options.keys()
+        return rows > _WORTH_COMPILING and not through_cvxpy and routing.serves(self.whole)
+
     def _named(self, error: InfeasibleError, member: Member, rows: Array) -> InfeasibleError:
         """The error in the caller's labels, with any witness on the caller's rows."""
         if math.isfinite(self.whole.C):  # any model has a finite loss, so constraints are at fault
             return error
         names = " and ".join(map(repr, self.classes[list(member)].tolist()))
         which = names if self.pairwise else f"{names} against the rest"
+
+        def on_all_rows(weights: Array) -> Array:
+            return np.bincount(rows, weights, len(self.codes))
+
         if self.whole.constraints:
-            return InfeasibleError(f"For {which}: {error}", error.witness)
+            from dualgap.problems.constraints.parse import ROW_WEIGHTS
+
+            witness = error.witness
+            if isinstance(witness, dict) and ROW_WEIGHTS in witness:
+                witness = witness | {ROW_WEIGHTS: on_all_rows(witness[ROW_WEIGHTS])}
+            elif isinstance(witness, np.ndarray):  # the classes overlap, whatever the constraints
+                witness = on_all_rows(witness)
+            return InfeasibleError(f"For {which}: {error}", witness)
         return InfeasibleError(
             f"No hard margin exists for {which}. Allow violations with a finite C.",
-            np.bincount(rows, error.witness, len(self.codes)),
+            on_all_rows(error.witness),
         )

@@ -22,6 +22,7 @@ _FRESH = 512  # new rows in a working set: enough for their kernel rows to be a 
 _WORTH_SHRINKING = 0.6  # the largest share of the rows that is split off as a smaller problem
 _SHRUNK_GAIN = 50  # its gap falls this many times before the other rows are looked at again
 _PROBES = 256  # settled rows on which the change in the slopes is measured
+_TINY = 100  # rows, on which all the pair steps cost less than one more look at the gap
 _REAL_GAIN = 3  # a fall in the gap by this factor shows that the search has not stalled
 _BIAS = 0.03  # the power of its violation that weights a row's draw. See `_working_set`.
 
@@ -105,7 +106,8 @@ class Search:
                 change = self._pair_steps(rows.block(working), dual, working, reduction=0.1)
             else:
                 working = np.arange(n)
-                change = self._pair_steps(whole, dual, working, reduction=0.01)
+                reduction = 0.01 if n > _TINY else 0.01 * tol
+                change = self._pair_steps(whole, dual, working, reduction)
             moved = np.flatnonzero(change)
             if not len(moved):
                 return

@@ -11,7 +11,7 @@ import numpy as np
 from dualgap.problems.certificate.kernel_products import multiplicands
 from dualgap.problems.judge import Verdict
 from dualgap.problems.kernels.functions import Precomputed
-from dualgap.problems.kernels.products import kernel_times
+from dualgap.problems.kernels.products import kernel_times, symmetric_times
 from dualgap.problems.losses.base import BoxQP
 from dualgap.problems.points import Point
 from dualgap.problems.problem import Problem
@@ -165,10 +165,11 @@ def _refine(
     support, free = np.flatnonzero(dual.beta), np.flatnonzero(dual.free)
     if not len(free):
         return
-    vectors, weights = space.points[support], dual.beta[support]
 
     def exact(index: Array) -> Array:
-        scores = kernel_times(space.kernel, space.points[index], vectors, weights)
+        own, others = space.points[index], np.setdiff1d(support, index, assume_unique=True)
+        scores = symmetric_times(space.kernel, own, dual.beta[index])
+        scores += kernel_times(space.kernel, own, space.points[others], dual.beta[others])
         return np.asarray(qp.p[index] - scores - dual.q[index] * dual.beta[index])
 
     probe = free[:: max(1, len(free) // _PROBES)]
