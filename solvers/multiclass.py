@@ -17,7 +17,7 @@ from dualgap.problems.support.deadline import time_limited
 from dualgap.problems.support.errors import InfeasibleError
 from dualgap.problems.support.threads import parallel_map, using_threads
 from dualgap.solvers import routing
-from dualgap.solvers.results.ensemble import Ensemble, pooled
+from dualgap.solvers.results.ensemble import Ensemble, pooled, without_vectors
 from dualgap.solvers.results.solution import Solution
 from dualgap.solvers.results.training import Weighting
 from dualgap.solvers.solve import solve_quietly
@@ -72,7 +72,7 @@ class Split:
     def problem(self, member: Member) -> tuple[Problem, Array]:
         """The problem in which the first class is positive, and the numbers of its rows."""
         whole, positive = self.whole, self.codes == member[0]
-        data = replace(whole.data, y=2.0 * positive - 1, source=None)
+        data = replace(whole.data, y=2.0 * positive - 1, source=None, sample_weight=None)
         if self.pairwise:
             rows = np.flatnonzero(positive | (self.codes == member[1]))
             space = whole.space.among(rows, data)
@@ -80,7 +80,8 @@ class Split:
             rows = np.arange(data.n)
             weights = np.where(positive, self.positive_weights, data.weights)
             space = LinearSpace(replace(data, weights=weights))
-        space.data = replace(space.data, sample_weight=space.data.weights)
+        if self.weighting.by_row or self.weighting.class_factors is not None:
+            space.data = replace(space.data, sample_weight=space.data.weights)
         return whole.on(space), rows
 
     def problems(self) -> list[Problem]:
@@ -99,9 +100,10 @@ class Split:
         def one(member: Member) -> tuple[Solution, Array | None]:
             problem, rows = self.problem(member)
             try:
-                return solve_quietly(problem, threads=1, **options), rows if self.pairwise else None
+                solution = solve_quietly(problem, threads=1, **options)
             except InfeasibleError as error:
                 raise self._named(error, member, rows) from None
+            return without_vectors(solution), rows if self.pairwise else None
 
         # Tiny problems are mostly Python, and would only queue for the interpreter.
         threaded = self.whole.space.threaded and len(self.codes) >= 100 * len(self.classes)
@@ -114,7 +116,7 @@ class Split:
             feature_names=self.whole.data.names,
             n_features=self.whole.data.d,
             weighting=self.weighting,
-            solutions=pooled(solutions, pairs_rows),
+            solutions=pooled(solutions, pairs_rows, self.whole.data.X),
             pairwise=self.pairwise,
             rows=pairs_rows,
         )

@@ -56,7 +56,7 @@ def kernel_products(space: KernelSpace, coef: Array, beta: Array, accurate: bool
 def multiplicands(space: KernelSpace, beta: Array) -> Array:
     """What the fast pass multiplies by K: β, and perhaps the two columns that bound its error."""
     roundoffs = space.roundoffs
-    if not (space.kernel.errs_relatively and np.mean(roundoffs) > _MANY_ROUNDOFFS):
+    if not (space.kernel.errs_relatively and roundoffs.sum() > _MANY_ROUNDOFFS * len(beta)):
         return beta
     return np.column_stack([beta, np.abs(beta), roundoffs * np.abs(beta)])
 
@@ -66,7 +66,7 @@ def _fast(space: KernelSpace, beta: Array, lengths: Array, skipped: Array) -> tu
     products, terms = space.times(multiplicands(space, beta), skipped), lengths * np.abs(beta)
     own = space.roundoffs + space.summation_depth(beta)
     if products.ndim == 1:
-        return products, gamma(1) * lengths * (own * terms.sum() + np.sum(space.roundoffs * terms))
+        return products, gamma(1) * lengths * (own * terms.sum() + space.roundoffs @ terms)
     scores, sizes, weighted_sizes = products.T.copy()
     return scores, gamma(1) * (own * sizes + weighted_sizes) + _FLOOR * terms.sum()
 

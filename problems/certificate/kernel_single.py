@@ -16,7 +16,7 @@ _FLOOR = 2.0**-69  # the compiled exp2 returns nothing far below this, whatever 
 
 
 def allows_single(space: KernelSpace) -> bool:
-    most = max(np.max(space.roundoffs), space.points.most_entries)
+    most = max(space.roundoffs.max(), space.points.most_entries)
     return bool(space.kernel.errs_relatively and space.held is None and most < _MOST_ROUNDOFFS)
 
 
@@ -27,7 +27,7 @@ def single_times(space: KernelSpace, beta: Array, rows: Array) -> tuple[Array, A
     (‖a‖² + ‖b‖²)/2. That is under half of what `RBF.roundoffs` counts.
     """
     assert allows_single(space)
-    support, roundoffs = np.flatnonzero(beta), 8 + np.asarray(space.roundoffs) / 2
+    support, roundoffs = np.flatnonzero(beta), 8 + space.roundoffs / 2
     sizes = np.abs(beta)
     columns = np.column_stack([beta, sizes, roundoffs * sizes])[support]
     targets, vectors = space.single_points[rows], space.single_points[support]

@@ -8,6 +8,7 @@ import numpy as np
 from dualgap.problems.data.rows import join
 from dualgap.problems.kernels.functions import Kernel
 from dualgap.problems.kernels.tiles import Points
+from dualgap.problems.support import buffers
 from dualgap.problems.support.arrays import Array
 from dualgap.problems.support.threads import parallel_map
 
@@ -87,7 +88,7 @@ def kernel_block(kernel: Kernel, rows: Points, columns: Points) -> Array:
     side = tile_side(rows)
     if len(rows) <= 256 and len(columns) <= side:
         return kernel.tile(rows, columns)
-    out = np.empty((len(rows), len(columns)), rows.offsets.dtype)
+    out = buffers.empty((len(rows), len(columns)), rows.offsets.dtype)
     width = side if side > 256 or len(columns) > 2048 else 2048  # narrow rows take whole strips
     across = [(cut, columns[cut]) for cut in cuts(len(columns), width)]
 

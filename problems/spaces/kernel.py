@@ -70,8 +70,8 @@ class KernelSpace(Space):
         return self.kernel.diagonal(self.points)
 
     @cached_property
-    def roundoffs(self) -> float | Array:
-        return self.kernel.roundoffs(self.points)
+    def roundoffs(self) -> Array:
+        return np.zeros(self.data.n) + self.kernel.roundoffs(self.points)
 
     @cached_property
     def single_points(self) -> Points:

@@ -19,6 +19,8 @@ from dualgap.solvers.results.archive import record
 from dualgap.solvers.results.predictor import Result
 from dualgap.solvers.results.solution import Solution, Status
 
+_FEW_ENTRIES = 500  # take no more memory than the rest of a Solution
+
 
 @record("pool")
 @dataclass(frozen=True, eq=False)
@@ -57,26 +59,38 @@ class PairModel(Model):
         return np.bincount(self.support, self.beta, n)
 
 
-def pooled(solutions: Sequence[Solution], rows: Sequence[Array] | None) -> tuple[Solution, ...]:
-    """The same solutions, holding once what they have in common. `rows` are each pair's."""
+def without_vectors(solution: Solution) -> Solution:
+    """For `pooled`, if it is given X. Each pair's own copies would take many times X's memory."""
+    model = solution.model
+    if not isinstance(model, KernelModel) or model.vectors.size < _FEW_ENTRIES:
+        return solution
+    return replace(solution, model=replace(model, vectors=model.vectors[:0].copy()))
+
+
+def pooled(
+    solutions: Sequence[Solution], rows: Sequence[Array] | None, X: Matrix | None = None
+) -> tuple[Solution, ...]:
+    """The same solutions, holding once what they have in common. `rows` are each pair's, in X."""
     first: Any = solutions[0]
     shared = {"mean": first.training.mean, "spread": first.training.spread}
     models: list[Any] = [solution.model for solution in solutions]
     if rows is not None and first.coef is None:
-        models = _pair_models(models, rows)
+        models = _pair_models(models, rows, X)
     return tuple(
         replace(part, model=model, training=part.training and replace(part.training, **shared))
         for part, model in zip(solutions, models, strict=True)
     )
 
 
-def _pair_models(models: list[Any], rows: Sequence[Array]) -> list[PairModel]:
+def _pair_models(models: list[Any], rows: Sequence[Array], X: Matrix | None) -> list[PairModel]:
     betas = [model.expansion(len(own)) for model, own in zip(models, rows, strict=True)]
     supports = [np.flatnonzero(beta) for beta in betas]
     numbers = [own[support] for own, support in zip(rows, supports, strict=True)]
     distinct, first_seen = np.unique(np.concatenate(numbers), return_index=True)
     pool = Pool(distinct)
-    if isinstance(models[0], KernelModel):
+    if isinstance(models[0], KernelModel) and X is not None:
+        pool = Pool(distinct, models[0].kernel, X[distinct])
+    elif isinstance(models[0], KernelModel):
         parts = [model.vectors for model in models]
         stacked = np.vstack(parts) if is_dense(parts[0]) else sp.vstack(parts, "csr")
         pool = Pool(distinct, models[0].kernel, stacked[first_seen])

@@ -8,6 +8,7 @@ import numpy as np
 from dualgap.problems.kernels.functions import Kernel
 from dualgap.problems.kernels.products import cuts, kernel_block, kernel_times, map_tiles, tile_side
 from dualgap.problems.kernels.tiles import Points
+from dualgap.problems.support import buffers
 from dualgap.problems.support.arrays import Array
 from dualgap.problems.support.threads import parallel_map
 from dualgap.solvers.smo.steps_jit import add_rows, gather
@@ -104,7 +105,7 @@ class KernelRows:
         if len(new) == len(rows) or (not self.dear and 2 * len(new) > len(rows)):
             chosen = self.points[rows]
             return kernel_block(self.kernel, chosen, chosen)
-        block = np.empty((len(rows), len(rows)), self._table.dtype)
+        block = buffers.empty((len(rows), len(rows)), self._table.dtype)
         gather(self._table, self._slot[rows[old]], rows, block, old)
         if len(new):
             chosen = self.points[rows[new]]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from dualgap.problems.kernels.functions import SMALL_KERNEL
 from dualgap.problems.points import Point
 from dualgap.problems.problem import Problem
 from dualgap.problems.spaces.kernel import KernelSpace
@@ -19,6 +20,8 @@ def _supports(problem: Problem) -> bool:
 def _cost(problem: Problem) -> float:
     """A few rounds, and about as many kernel entries as K has."""
     assert isinstance(problem.space, KernelSpace)
+    if problem.data.n <= SMALL_KERNEL and problem.space.kernel.strictly_positive:
+        return 0.0  # pricing its rivals would take longer than the solve
     return 10 * costs.CALL + problem.data.n**2 * (1 + problem.space.points.work / 100)
 
 

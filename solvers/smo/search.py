@@ -22,7 +22,6 @@ _FRESH = 512  # new rows in a working set: enough for their kernel rows to be a 
 _WORTH_SHRINKING = 0.6  # the largest share of the rows that is split off as a smaller problem
 _SHRUNK_GAIN = 50  # its gap falls this many times before the other rows are looked at again
 _PROBES = 256  # settled rows on which the change in the slopes is measured
-_TINY = 100  # rows, on which all the pair steps cost less than one more look at the gap
 _REAL_GAIN = 3  # a fall in the gap by this factor shows that the search has not stalled
 _BIAS = 0.03  # the power of its violation that weights a row's draw. See `_working_set`.
 
@@ -106,8 +105,7 @@ class Search:
                 change = self._pair_steps(rows.block(working), dual, working, reduction=0.1)
             else:
                 working = np.arange(n)
-                reduction = 0.01 if n > _TINY else 0.01 * tol
-                change = self._pair_steps(whole, dual, working, reduction)
+                change = self._pair_steps(whole, dual, working, reduction=0.01)
             moved = np.flatnonzero(change)
             if not len(moved):
                 return
@@ -162,12 +160,17 @@ class Search:
         if not self.has_intercept:  # a row at the origin with an open box takes up the imbalance
             K, after, beta = np.pad(K, (0, 1)), np.pad(after, (0, 1)), np.pad(beta, (0, 1))
             low, high = np.append(low, -np.inf), np.append(high, np.inf)
-        steps = pair_steps(K, after, beta, low, high, reduction, 20 * count + 2000)
+        steps = pair_steps(K, after, beta, low, high, reduction, step_limit(count))
         self._cost_since_gain += 2e5 + steps * (30 + 0.4 * count)
         dual.beta[working] = beta = beta[:count] / stretch
         change = beta - part.beta
         self.value += float(change @ slopes + unit * (change @ after[:count])) / 2
         return np.asarray(change)
+
+
+def step_limit(rows: int) -> int:
+    """Pair steps in one compiled call, which neither a time limit nor Ctrl-C can interrupt."""
+    return 20 * rows + 2000
 
 
 def _power_of_two(size: float) -> float:

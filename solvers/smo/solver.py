@@ -10,7 +10,7 @@ import numpy as np
 
 from dualgap.problems.certificate.kernel_products import multiplicands
 from dualgap.problems.judge import Verdict
-from dualgap.problems.kernels.functions import Precomputed
+from dualgap.problems.kernels.functions import SMALL_KERNEL, Precomputed
 from dualgap.problems.kernels.products import kernel_times, symmetric_times
 from dualgap.problems.losses.base import BoxQP
 from dualgap.problems.points import Point
@@ -22,10 +22,12 @@ from dualgap.solvers.core.run import Report, Run
 from dualgap.solvers.smo.cache import KernelRows
 from dualgap.solvers.smo.dual import Dual, cold_start, nearest_feasible
 from dualgap.solvers.smo.flat_rows import flat_rows
-from dualgap.solvers.smo.search import Search
+from dualgap.solvers.smo.search import Search, step_limit
+from dualgap.solvers.smo.steps_jit import pair_steps
 
 _MOST_RESTARTS = 8  # from the certificate's own float64 scores
 _LAST_RESORT = 30  # times as long a stall is borne when no other method follows
+_AT_ONCE = 500  # rows
 _PROBES = 24  # rows on which the error of the float32 slopes is measured
 
 
@@ -34,6 +36,8 @@ def solve(problem: Problem, run: Run, start: Point | None) -> Report:
     memory_mb, whole_mb = run.memory_mb, 8 * problem.data.n**2 / 2**20
     if space.kernel.strictly_positive:  # only repeated rows can overlap, and they are quickly found
         run.check_feasibility()
+    if start is None and _solved_at_once(run, space, qp):
+        return Report()
     # Other kernels may make sparse rows dense, which a tall strip of them would not survive.
     on_text = space.points.like_text and space.kernel.name in ("rbf", "poly")
     if on_text and space.held is None and 3 * whole_mb <= memory_mb:
@@ -44,7 +48,9 @@ def solve(problem: Problem, run: Run, start: Point | None) -> Report:
         space = space.with_flat(None)
     verdict = None if start is None else run.best or run.offer(start, problem)
     single, previous, tol = _fits_single(space), math.inf, 0.7 * run.tol
-    stall_cost = _stall_cost(problem) * (_LAST_RESORT if run.allowance == math.inf else 1)
+    stall_cost = _stall_cost(problem)
+    if run.allowance == math.inf and problem.data.n > SMALL_KERNEL:
+        stall_cost *= _LAST_RESORT
     for _ in range(_MOST_RESTARTS):
         rows = _rows(space, single, memory_mb)
         dual = cold_start(qp, rows) if verdict is None else _resumed(qp, verdict)
@@ -97,6 +103,21 @@ def solve_path(runs: Sequence[Run]) -> None:
         with run.timed():
             ready = _parts(run.problem)[0].knowing(own_columns, product.reshape(own_columns.shape))
             run.offer(point, run.problem.on(ready))
+
+
+def _solved_at_once(run: Run, space: KernelSpace, qp: BoxQP) -> bool:
+    """On a small classifier's matrix, all the pair steps cost less than the search around them."""
+    n, plain = len(qp.p), qp.total == 0 and not qp.epsilon and qp.q is None
+    if not plain or n > _AT_ONCE or space.held is None or run.max_iter is not None or run.spent:
+        return False
+    beta, slopes, limit = np.zeros(n), qp.p.copy(), step_limit(n)
+    for _ in range(math.ceil(-math.log(run.tol, 100)) + 1):
+        if pair_steps(space.held, slopes, beta, qp.low, qp.high, 0.01, limit) == limit:
+            return False
+        slopes -= slopes[beta < qp.high].max()  # the steps need an intercept near 0
+    run.advance(1)
+    run.offer(Point(beta=beta))
+    return run.certified
 
 
 def _parts(problem: Problem) -> tuple[KernelSpace, BoxQP]:
