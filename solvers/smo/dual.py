@@ -34,10 +34,9 @@ class Dual:
         return float(self.beta @ (qp.p + self.slopes) / 2 - self.epsilon * np.abs(self.beta).sum())
 
     def __getitem__(self, rows: Array) -> "Dual":
-        return replace(
-            self, beta=self.beta[rows], slopes=self.slopes[rows], low=self.low[rows],
-            high=self.high[rows], q=self.q[rows],
-        )  # fmt: skip
+        vectors = self.beta, self.slopes, self.low, self.high, self.q
+        beta, slopes, low, high, q = (vector[rows] for vector in vectors)
+        return Dual(beta, slopes, low, high, q, self.epsilon, self.b)
 
     @property
     def free(self) -> Array:

@@ -8,6 +8,7 @@ problem, recursively, which is the shrinking of Joachims (Making large-scale SVM
 
 import math
 import time
+from functools import cached_property
 
 import numpy as np
 
@@ -39,8 +40,11 @@ class Search:
             problem.loss.targets == "two classes" and qp.q is None and problem.data.offset is None
         )
         self._stall_cost, self._cost_since_gain, self._last_gain = stall_cost, 0.0, math.inf
-        self._certificate_seconds = 0.0
-        self._random = np.random.default_rng(0)
+        self._certificate_seconds, self._entry_seconds = 0.0, math.inf
+
+    @cached_property
+    def _random(self) -> np.random.Generator:
+        return np.random.default_rng(0)
 
     @property
     def out_of_time(self) -> bool:
@@ -117,8 +121,15 @@ class Search:
             began, evaluated = time.perf_counter(), rows.evaluated
             dual.slopes -= rows.times(recent, change)
             if floor is None and rows.evaluated > evaluated:
-                each = (time.perf_counter() - began) / (rows.evaluated - evaluated)
-                self._certificate_seconds = 1.5 * each * n * np.count_nonzero(dual.beta)
+                self._note_speed((time.perf_counter() - began) / (rows.evaluated - evaluated), dual)
+
+    def _note_speed(self, seconds_each: float, dual: Dual) -> None:
+        """The best time for an entry is used, as one round may compile code or have few rows."""
+        first = self._entry_seconds == math.inf
+        self._entry_seconds = min(self._entry_seconds, seconds_each)
+        if not first:
+            entries = len(dual.beta) * np.count_nonzero(dual.beta)
+            self._certificate_seconds = 2 * self._entry_seconds * entries  # they are in float64
 
     def _descend_on(
         self, rows: KernelRows, dual: Dual, active: Array, tol: float, floor: float,

@@ -187,14 +187,15 @@ def _refine(
     if not len(free):
         return
 
-    def exact(index: Array) -> Array:
-        own, others = space.points[index], np.setdiff1d(support, index, assume_unique=True)
-        scores = symmetric_times(space.kernel, own, dual.beta[index])
-        scores += kernel_times(space.kernel, own, space.points[others], dual.beta[others])
+    def slopes(index: Array, scores: Array) -> Array:
         return np.asarray(qp.p[index] - scores - dual.q[index] * dual.beta[index])
 
+    def scores_from(index: Array, vectors: Array) -> Array:
+        points = space.points
+        return kernel_times(space.kernel, points[index], points[vectors], dual.beta[vectors])
+
     probe = free[:: max(1, len(free) // _PROBES)]
-    noise = float(np.abs(exact(probe) - dual.slopes[probe]).mean())
+    noise = float(np.abs(slopes(probe, scores_from(probe, support)) - dual.slopes[probe]).mean())
     # An error in a slope adds to the gap in proportion to how far it would send that β.
     widths = (dual.high - dual.low)[free] / (2 if qp.epsilon else 1)
     moves = np.minimum(widths, np.minimum(noise / dual.q[free], search.longest_move))
@@ -203,6 +204,7 @@ def _refine(
         near = np.flatnonzero(distances < 100 * noise + 1e-3 * np.std(qp.p))
         near = np.union1d(near, free)
         part = dual[near]
-        part.slopes = exact(near)
+        scores = symmetric_times(space.kernel, space.points[near], part.beta)
+        part.slopes = slopes(near, scores + scores_from(near, np.setdiff1d(support, near)))
         search.descend(rows.restrict(near), part, tol, floor=0.0)
         dual.beta[near], dual.slopes[near] = part.beta, part.slopes

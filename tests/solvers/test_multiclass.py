@@ -1,10 +1,12 @@
 import threading
 import time
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.svm import SVC
 
 import dualgap as dg
 from dualgap.problems.support import deadline
@@ -85,3 +87,24 @@ def test_only_a_hard_margin_is_blamed_on_the_margin():
     with pytest.raises(dg.InfeasibleError, match="No hard margin exists for 0 and 1") as caught:
         dg.SVC(kernel="linear", C=np.inf).fit(X[:60], y[:60])
     assert len(caught.value.witness) == 60
+
+
+def test_many_tiny_pairs_take_one_step_each_and_keep_the_whole_gamma():
+    labels = np.arange(120) % 12
+    rows = X[:120] + 0.5 * labels[:, None]
+    split = Split.of(dg.KernelSVM, rows, labels, True)
+    model = split.solve()
+    assert model.status == "optimal"
+    assert {(part.route, part.iterations) for part in model.solutions} == {(("smo",), 1)}
+    assert {part.recipe["settings"]["gamma"] for part in model.solutions} == {split.whole.gamma}
+    peer = SVC(tol=1e-8, decision_function_shape="ovo").fit(rows, labels)
+    assert_allclose(model.decision_function(rows), peer.decision_function(rows), atol=1e-4)
+
+
+def test_a_constrained_pairs_witness_is_on_the_callers_rows():
+    rows, labels = np.array([[4.0], [0], [1], [5], [9], [8]]), np.array([1, 0, 0, 1, 2, 2])
+    make = partial(dg.HardMarginSVM, bounds=(0, None))
+    with pytest.raises(dg.InfeasibleError, match="For 0 and 1") as raised:
+        Split.of(make, rows, labels, True).solve()
+    weights = raised.value.witness["row weights"]
+    assert len(weights) == 6 and weights[:4].any() and not weights[4:].any()

@@ -129,3 +129,20 @@ def test_a_callable_is_certified_on_the_values_that_were_checked():
     calls.clear()
     assert dg.solve(problem.rows(np.arange(250)), "smo").certificate.rigorous
     assert not calls
+
+
+def test_the_float32_exponential_is_as_accurate_as_its_bound_assumes():
+    t = np.linspace(0, 69, 100_000, dtype=np.float32)
+    tile = -t[None]
+    powers_of_sums(tile, np.zeros(1, np.float32), np.zeros_like(t))
+    assert np.abs(tile[0] * np.exp2(t.astype(float)) - 1).max() < 4 * 2.0**-24
+
+
+def test_sparse_distances_keep_the_digits_of_close_rows():
+    X = sp.random_array((250, 3000), density=0.01, format="csr", rng=0)
+    X = sp.vstack([X * 1e6, X * (1e6 + 0.01)], "csr")
+    space = dg.KernelSVM(X, np.arange(500) % 2, kernel="laplacian", gamma=1.0).space
+    wanted = np.exp(-abs(X[:250] - X[250:]).sum(axis=1))
+    tile = space.kernel.tile(space.points[:250], space.points[250:])
+    assert tile.diagonal() == pytest.approx(wanted, rel=1e-14)
+    assert np.triu(tile, 1).max() < 1e-200
