@@ -122,7 +122,7 @@ class KernelSpace(Space):
 
     def summation_depth(self, beta: Array) -> Array:
         """For each row, the most roundings that a term of `times` meets. Adding a zero is exact."""
-        count = np.count_nonzero(beta)
+        count = int(np.count_nonzero(beta))
         tiled = count if self.held is not None else min(count, symmetric_depth(self.points))
         return np.where(beta != 0, tiled, count)
 
