@@ -11,8 +11,10 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from dualgap.problems.data import inputs, reading
+from dualgap.problems.problem import Problem
 from dualgap.problems.support import arguments
 from dualgap.problems.support.arrays import Array, Matrix
+from dualgap.solvers import routing
 from dualgap.solvers.multiclass import Make, Split
 from dualgap.solvers.results.ensemble import Ensemble
 from dualgap.solvers.results.solution import Solution
@@ -74,9 +76,13 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             f"Leave it at {default!r}.{_INSTEAD.get(name, '')}"
         )
 
-    def _options(self) -> dict[str, Any]:
+    def _options(self, problem: Problem | None = None) -> dict[str, Any]:
+        """Where no native method takes the `problem`, as for a lasso with constraints, CVXPY does."""
+        solver = "native" if self.solver in SCIKIT_LEARN_SOLVERS else self.solver
+        if solver == "native" and problem is not None and not routing.serves(problem):
+            solver = "auto"
         return {
-            "solver": "native" if self.solver in SCIKIT_LEARN_SOLVERS else self.solver,
+            "solver": solver,
             "tol": self.tol,
             "max_iter": None if self.max_iter == -1 else self.max_iter,
             "verbose": self.verbose,
@@ -133,10 +139,11 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
     def _solve_svm(
         self, make: Make, sample: Sample, pairwise: bool, **more: Any
     ) -> Solution | Ensemble:
-        options = self._options() | more
         if sample.is_binary:
-            return solve_quietly(make(sample.X, sample.y, **sample.weights), **options)
-        return Split.of(make, sample.X, sample.y, pairwise, **sample.weights).solve(**options)
+            problem = make(sample.X, sample.y, **sample.weights)
+            return solve_quietly(problem, **self._options(problem) | more)
+        split = Split.of(make, sample.X, sample.y, pairwise, **sample.weights)
+        return split.solve(**self._options(split.whole) | more)
 
 
 def _class_factors(class_weight: Any, labels: list[Any], counts: Array) -> Array:

@@ -144,11 +144,12 @@ class LogisticRegression(LogisticClassifier):
         ratio = 0.0 if np.inf == C else self._ratio(self.l1_ratio)
         solution = None
         if sample.present.sum() > 1:
+            problem = self._problem(sample, C, ratio)
             solution = solve_quietly(
-                self._problem(sample, C, ratio),
+                problem,
                 warm_start=last if last is not None and _can_start(last, sample) else None,
                 threads=self._threads,
-                **self._options(),
+                **self._options(problem),
             )
             warn_unless_optimal(solution)
         self._keep(sample, solution)

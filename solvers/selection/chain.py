@@ -18,7 +18,7 @@ from dualgap.solvers.solve import checked_tol, require_problem, through_cvxpy
 from dualgap.solvers.tidy import tidy
 
 # Smaller problems are mostly Python, and their threads would only queue for the interpreter.
-_THREADED_ROWS, _THREADED_SMOOTH_ENTRIES = 2000, 250_000
+_THREADED_ROWS, _THREADED_ENTRIES, _THREADED_SMOOTH_ENTRIES = 2000, 2_000_000, 250_000
 _DEAR_ENTRY = 100  # multiplications for one entry of a kernel
 
 
@@ -94,7 +94,8 @@ def gains_from_threads(problem: Problem) -> bool:
         return False
     if problem.loss.smoothness and rows.entries < _THREADED_SMOOTH_ENTRIES:
         return False
-    return rows.n >= _THREADED_ROWS and routing.serves(problem)
+    large = rows.n >= _THREADED_ROWS or rows.entries >= _THREADED_ENTRIES
+    return large and routing.serves(problem)
 
 
 def has_dear_rows(space: KernelSpace) -> bool:

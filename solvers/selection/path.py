@@ -81,6 +81,8 @@ def _cut(problem: Problem, Cs: list[float]) -> list[list[float]]:
     # A sparse solver builds each working set on the last, so it has no cheap start halfway.
     if problem.penalty.ridge is None or not chain.gains_from_threads(problem):
         return [Cs]
+    if problem.data.d > problem.data.n:  # both parts would form the same XXᵀ
+        return [Cs]
     cut = len(Cs) // 2
     if isinstance(problem.space, KernelSpace):
         if chain.has_dear_rows(problem.space):

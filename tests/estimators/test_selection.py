@@ -63,6 +63,13 @@ def test_the_search_has_scikit_learns_attributes(y, legacy, ratios):
         assert_allclose(ours.l1_ratio_, peer.l1_ratio_)
 
 
+def test_a_lasso_with_constraints_or_a_hard_margin_finds_its_solver():
+    capped = dg.LogisticRegression(l1_ratio=1, constraints=lambda w, b: [w[0] + w[1] <= 0.1])
+    assert capped.fit(X, TWO).coef_[0, :2].sum() == pytest.approx(0.1)
+    hard = dg.LinearSVC("l1", C=np.inf).fit([[-2, -1], [2, 1]], [0, 1])
+    assert_allclose(hard.coef_, [[0.5, 0]], atol=1e-6)
+
+
 def test_each_fold_is_balanced_by_its_own_rows():
     y = np.arange(90) % np.repeat([2, 9], 45) == 0
     shared = {"cv": KFold(2), "scoring": "neg_log_loss"}
