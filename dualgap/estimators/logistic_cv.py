@@ -67,6 +67,12 @@ class LogisticRegressionCV(LogisticClassifier):
         "solver": ("native", "auto", *SCIKIT_LEARN_SOLVERS),
     }
 
+    # Their types depend on `use_legacy_attributes`.
+    C_: Any
+    l1_ratio_: Any
+    scores_: Any
+    coefs_paths_: Any
+
     def __init__(
         self, *, Cs: Any = 10, l1_ratios: Any = None, fit_intercept: bool = True, cv: Any = None,
         dual: bool = False, penalty: str = "deprecated", scoring: Any = None,

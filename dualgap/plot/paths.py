@@ -53,7 +53,7 @@ def _C(solution: Solution) -> float:
 def _name(solution: Solution, position: int) -> str:
     k, column = divmod(position, solution.n_features)
     name = solution.feature_names[column] if solution.feature_names else f"x{column}"
-    if np.ndim(solution.coef) == 1 or solution.classes is None:
+    if np.ndim(solution.intercept) == 0 or solution.classes is None:
         return str(name)
     return f"{name}, class {solution.classes[k]}"
 

@@ -45,7 +45,7 @@ def choose(fits: Fits) -> Choice:
     top = merit.max() - _TIE * abs(merit.max())
     c, g = (int(k) for k in np.argwhere(top <= merit.T)[0])
     # The one-standard-error rule (Breiman et al., 1984) takes the simplest model that is as good.
-    simplest = np.argmax(merit[g] >= top - np.nan_to_num(errors[g, c]))
+    simplest = int(np.argmax(merit[g] >= top - np.nan_to_num(errors[g, c])))
     folds_used = int(used.sum()) if fullest.any() else 0
     return Choice(means, errors, folds_used, (g, c), fits.gammas[g], fits.Cs[c], fits.Cs[simplest])
 
@@ -148,4 +148,4 @@ class CrossValidation:
         return f"{tables.text(*self._report())}\n{self.solution!r}"
 
     def _repr_html_(self) -> str:
-        return tables.html(*self._report()) + self.solution._repr_html_()
+        return f"{tables.html(*self._report())}{self.solution._repr_html_()}"

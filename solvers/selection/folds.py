@@ -145,4 +145,4 @@ def held_out_scores(
         products = data.rows.times(columns)[test] + data.columns.origin @ columns
     scores = products.reshape(len(test), *coefs.shape[1:])
     scores = np.moveaxis(scores + np.array([verdict.intercept for verdict in verdicts]), 1, 0)
-    return scores if data.offset is None else scores + data.offset[test]
+    return np.asarray(scores if data.offset is None else scores + data.offset[test])

@@ -74,7 +74,7 @@ def _own_terms(subject: Subject) -> dict[str, Callable[[Array, Array], Array]]:
         return np.asarray(_chosen(f) == y)
 
     def squared_error(y: Array, f: Array) -> Array:
-        return (y - f) ** 2
+        return np.asarray((y - f) ** 2)
 
     if isinstance(loss, LogLoss | Softmax):
         return {"log_loss": log_loss, "accuracy": correct}
