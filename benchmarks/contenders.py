@@ -1,6 +1,6 @@
 """Who is timed. Each contender offers settings from loose to tight, and gets the best of them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib.util import find_spec
@@ -8,6 +8,7 @@ from typing import Any
 
 from dualgap.benchmarks import adapters, sparse_peers, textbook
 from dualgap.benchmarks.tasks import MODELS, Task
+from dualgap.problems.support import arguments
 
 _DECADES = tuple(10.0**-power for power in range(1, 13))
 _LASSO_DECADES = (*_DECADES, 1e-13, 1e-14, 1e-15, 1e-16)  # some bound a squared step
@@ -50,6 +51,7 @@ class Contender:
     most_columns: int = 10**9
     probe: Callable[[], bool] | None = None  # whether a peer from outside Python is installed
     start_up: float = 0.0  # seconds that each call may spend off the clock
+    warms_up: bool = False  # whether it always gets a first run off the clock
 
     @property
     def installed(self) -> bool:
@@ -186,3 +188,23 @@ CONTENDERS = (
                 _ITERATIONS, role="baseline") for name in ("gd", "sgd", "accelerated")),
 )  # fmt: skip
 BY_NAME = {contender.name: contender for contender in CONTENDERS}
+
+
+def chosen(solvers: Sequence[str]) -> tuple[list[Contender], list[str]]:
+    """Ours, and the installed rivals whose names contain one of these. A note names the rest."""
+    for part in solvers:
+        if not any(part.lower() in name.lower() for name in BY_NAME):
+            arguments.choice("solver", part, list(BY_NAME))
+    wanted = [
+        contender
+        for contender in CONTENDERS
+        if contender.role in ("ours", "yardstick")
+        or not solvers
+        or any(part.lower() in contender.name.lower() for part in solvers)
+    ]
+    missing = ", ".join(contender.name for contender in wanted if not contender.installed)
+    note = (
+        f'Not installed: {missing}. In the checkout, pip install ".[bench]" brings all but adelie '
+        "and R's glmnet."
+    )
+    return [contender for contender in wanted if contender.installed], [note] if missing else []

@@ -139,16 +139,16 @@ def one_hot(codes: Array) -> Matrix:
         for column in codes.T[first : first + 3]:
             level = np.unique(level * (column.max() + 1) + column, return_inverse=True)[1]
             blocks.append(sp.csr_array((np.ones(n), level, np.arange(n + 1))))
-    return _for_every_peer(sp.hstack(blocks, "csr"))
+    return for_every_peer(sp.hstack(blocks, "csr"))
 
 
 def tf_idf(counts: Matrix) -> Matrix:
     from sklearn.feature_extraction.text import TfidfTransformer
 
-    return _for_every_peer(TfidfTransformer().fit_transform(counts))
+    return for_every_peer(TfidfTransformer().fit_transform(counts))
 
 
-def _for_every_peer(X: Matrix) -> Matrix:
+def for_every_peer(X: Matrix) -> Matrix:
     """LIBLINEAR and LIBSVM take only 32-bit indices."""
     X = sp.csr_matrix((X.data, X.indices.astype(np.int32), X.indptr.astype(np.int32)), X.shape)
     X.sort_indices()
@@ -197,7 +197,7 @@ def read_labelled(path: Path) -> tuple[Matrix, Array]:
     if not sp.issparse(X):
         return np.ascontiguousarray(X), y
     counts = X.shape[1] > 10_000 and not (X.data % 1).any()
-    return tf_idf(X) if counts else _for_every_peer(X), y
+    return tf_idf(X) if counts else for_every_peer(X), y
 
 
 def _read(path: Path) -> Pair:

@@ -1,48 +1,92 @@
-"""One self-contained HTML page, with its charts as inline SVG."""
+"""The files of a run: JSON, and one self-contained HTML page with its charts as inline SVG."""
 
 import io
+import json
+import os
+import platform
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from html import escape
+from importlib import metadata
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from dualgap.benchmarks import summary
-from dualgap.benchmarks.contenders import CONTENDERS
 from dualgap.benchmarks.referee import ACCURACY
 from dualgap.benchmarks.runner import Result
 from dualgap.solvers.results import tables
+from dualgap.solvers.results.output import replacing
 
 _STYLE = """
 body { font: 15px/1.4 system-ui, sans-serif; max-width: 1100px; margin: 2em auto; padding: 0 1em }
 table { border-collapse: collapse; margin: 1em 0 } caption { text-align: left; font-weight: 600 }
 td, th { padding: 2px 14px 2px 0; border-bottom: 1px solid #ddd } svg { max-width: 100%; height: auto }
 """
-# Okabe and Ito's colours, which colour-blind readers can tell apart; markers tell the rest.
-_COLOURS = ["#E69F00", "#56B4E9", "#009E73", "#0072B2", "#D55E00", "#CC79A7", "#888888"]
 _MARKERS = "s^vDP"
+_LEAST_EXCESS = 1e-9  # that a chart shows
+_LEAST_PROFILED = 5  # workloads; with fewer, the table says it all
+_PACKAGES = (
+    "dualgap numpy scipy numba cvxpy osqp clarabel scikit-learn scikit-learn-intelex glum rehline "
+    "dask dask-glm liblinear-multicore adelie skglm celer"
+)
 
 
-def _look(name: str) -> dict[str, Any]:
+def machine() -> dict[str, Any]:
+    processor = platform.processor()
+    with suppress(OSError, IndexError):
+        processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[0]
+    facts = {"processor": processor, "cores": os.cpu_count(), "system": platform.system()}
+    facts["python"] = platform.python_version()
+    for package in _PACKAGES.split():
+        with suppress(metadata.PackageNotFoundError):
+            facts[package] = metadata.version(package)
+    return facts
+
+
+def write(out: Path, record: dict[str, Any], page: str | None = None) -> str:
+    """Write OUT.json and, given a page, OUT.html. Returns a sentence that says so."""
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(f"{out}.json") as file:
+        file.write(json.dumps(tables.finite_or_none(record), indent=1).encode())
+    if page is not None:
+        with replacing(f"{out}.html") as file:
+            file.write(page.encode())
+    return f"Every figure is in {out}.html and {out}.json."
+
+
+def _draw(axes: Any, name: str, *points: Any, **options: Any) -> None:
+    """Each line of a chart has a colour of its own, and a marker too for the colour-blind."""
+    from matplotlib import colormaps
+
+    position = len(axes.lines)
+    colours = colormaps["tab20"].colors
+    colour = (colours[::2] + colours[1::2])[position % len(colours)]
+    look = {"color": colour, "marker": _MARKERS[position % len(_MARKERS)]}
     if name == "dualgap":
-        return {"label": name, "color": "black", "marker": "o", "linewidth": 2.5, "zorder": 5}
-    position = [contender.name for contender in CONTENDERS].index(name)
-    return {"label": name, "color": _COLOURS[position % 7], "marker": _MARKERS[position % 5]}
+        look = {"color": "black", "marker": "o", "linewidth": 2.5, "zorder": 5}
+    axes.plot(*points, label=name.replace("$", r"\$"), **look, **options)
 
 
 def _axes(title: str, across: str, up: str) -> Any:
     from matplotlib.figure import Figure
+    from matplotlib.ticker import NullFormatter
 
     axes = Figure((8.5, 3.8), layout="constrained").subplots()
     axes.set(xlabel=across, ylabel=up, xscale="log")
+    axes.xaxis.set_minor_formatter(NullFormatter())
     axes.set_title(title, parse_math=False)
     axes.grid(alpha=0.25)
     return axes
 
 
 def _svg(axes: Any) -> str:
+    low, high = np.log10(axes.get_xlim())
+    if high - low < 2:  # only powers of ten are labelled
+        axes.set_xlim(10 ** np.floor(low), 10 ** np.ceil(high))
     axes.figure.legend(loc="outside right upper", fontsize="small", frameon=False)
     text = io.StringIO()
     axes.figure.savefig(
@@ -52,13 +96,16 @@ def _svg(axes: Any) -> str:
 
 
 def _accuracy_chart(result: Result) -> str:
+    """A line that crosses the dotted one ends at the time in the table."""
     axes = _axes(result.name, "seconds", "objective above the optimum, relative")
     for entry in result.entries:
-        points = [(t, max(excess, 1e-9)) for t, excess in entry.curve if np.isfinite(excess)]
+        points = [point for point in entry.curve if ACCURACY < point[1] < np.inf]
+        points.sort(key=lambda point: -point[1])
+        if entry.reached:
+            points = [point for point in points if point[0] < entry.seconds]
+            points.append((entry.seconds, max(entry.accuracy, _LEAST_EXCESS)))
         if points:
-            axes.plot(
-                *zip(*sorted(points, key=lambda p: -p[1]), strict=True), **_look(entry.contender)
-            )
+            _draw(axes, entry.contender, *zip(*points, strict=True))
     axes.axhline(ACCURACY, color="grey", linestyle=":")
     axes.set_yscale("log")
     return _svg(axes)
@@ -84,7 +131,7 @@ def _scaling_charts(results: Sequence[Result]) -> Iterator[str]:
                 if e.contender == name and e.reached
             ]
             if len(points) > 1:
-                axes.plot(*zip(*sorted(points), strict=True), **_look(name))
+                _draw(axes, name, *zip(*sorted(points), strict=True))
         axes.set_yscale("log")
         yield _svg(axes)
 
@@ -107,7 +154,7 @@ def _profile_chart(results: Sequence[Result]) -> str:
     grid = np.geomspace(1, 100, 200)
     for name, found in ratios.items():
         shares = (np.array(found) <= grid[:, None]).mean(axis=1)
-        axes.plot(grid, shares, drawstyle="steps-post", markevery=25, **_look(name))
+        _draw(axes, name, grid, shares, drawstyle="steps-post", markevery=25)
     return _svg(axes)
 
 
@@ -121,13 +168,17 @@ def page(results: Sequence[Result], summaries: list[str], machine: dict[str, Any
     if not results:
         return document(parts, machine)
     if charts:
-        parts += ["<h2>Performance profile</h2>", _profile_chart(results)]
-        parts += ["<h2>Scaling in n</h2>", *_scaling_charts(results)]
+        if sum(bool(summary.leads(result)) for result in results) >= _LEAST_PROFILED:
+            caveat = "<p>A contender that was stopped counts as never finishing.</p>"
+            parts += ["<h2>Performance profile</h2>", caveat, _profile_chart(results)]
+        if scaling := list(_scaling_charts(results)):
+            parts += ["<h2>Scaling in n</h2>", *scaling]
     else:
         parts.append('<p>Charts need matplotlib: <code>pip install ".[bench]"</code>.</p>')
     parts.append("<h2>Time to accuracy</h2>")
     for result in results:
-        opened = " open" * any(entry.role == "baseline" for entry in result.entries)
+        baselines = any(entry.role == "baseline" for entry in result.entries)
+        opened = " open" if baselines or len(results) < _LEAST_PROFILED else ""
         parts.append(f"<details{opened}><summary>{escape(result.name)}</summary>")
         if (
             charts

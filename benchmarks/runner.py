@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from dualgap.benchmarks import datasets
 from dualgap.benchmarks.contenders import BY_NAME, Contender
 from dualgap.benchmarks.referee import ACCURACY, Referee
-from dualgap.benchmarks.targets import TARGETS
+from dualgap.benchmarks.targets import OWN_DATA, rivals_of
 from dualgap.benchmarks.tasks import GRID, MANY_CLASSES, SelfTimed, Task
 from dualgap.benchmarks.worker import Overrun, Trial, Worker
 from dualgap.benchmarks.workloads import Workload
@@ -82,12 +82,12 @@ def _race(contender: Contender, course: _Course, limit: float) -> Entry:
             "steps" in variant and course.task.mode == "path"
         ):
             continue
-        with closing(Worker(contender.name, course.task, course.path)) as worker:
+        with closing(Worker(contender, course.task, course.path)) as worker:
             try:
                 setting = _climb(contender, course, worker, entry, settings, variant, limit)
             except Overrun:
                 break
-            except (RuntimeError, ValueError) as error:
+            except (RuntimeError, ValueError, TypeError) as error:
                 entry.error = None if entry.curve else str(error)
                 break
         if setting is None or entry.seconds < 0.1:  # too small for a variant to matter
@@ -121,7 +121,7 @@ def _climb(
     own = contender.certifies
     if own or variant.get("jobs", 1) > 1:  # loads compiled code, and starts workers
         run(settings[0], 120 + limit)
-    elif limit < _SLOW and not contender.start_up:
+    elif contender.warms_up or (limit < _SLOW and not contender.start_up):
         run(settings[0], limit + 0.5)
     wanted = math.inf if contender.role == "default" else ACCURACY
     found, failed, spent = attempt(settings[0]), None, 0.0
@@ -155,7 +155,7 @@ def _stride(failed: _Attempt) -> int:
 
 def _rivals(contender: Contender, group: str) -> set[str]:
     """The rivals, among those of the group's targets, that the contender counts as."""
-    return {t.rival for t in TARGETS if t.group == group} & {contender.role, contender.name}
+    return set(rivals_of(group)) & {contender.role, contender.name}
 
 
 def _takes_part(contender: Contender, workload: Workload, columns: int) -> bool:
@@ -214,7 +214,7 @@ def _searchers(fit: Result) -> list[Contender]:
 
 def _limit(contender: Contender, result: Result) -> float:
     """A rival has the whole time limit, until another of its kind has set a time to beat."""
-    if contender.role in ("ours", "route") or result.group == "cvxpy":
+    if contender.role in ("ours", "route") or result.group in ("cvxpy", OWN_DATA):
         return math.inf
     limits = []
     for rival in _rivals(contender, result.group):

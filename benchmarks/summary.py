@@ -7,7 +7,7 @@ from itertools import product
 from typing import NamedTuple
 
 from dualgap.benchmarks.runner import Entry, Result
-from dualgap.benchmarks.targets import TARGETS
+from dualgap.benchmarks.targets import TARGETS, rivals_of
 from dualgap.solvers.results.tables import duration
 
 
@@ -67,18 +67,12 @@ TARGET_HEADER = ["group", "sets", "bounds", "least", "target", "geometric mean",
 ENTRY_HEADER = ["contender", "time to 1e-6", "setting", "peak MB"]
 
 
-def _rivals(group: str) -> list[str]:
-    return [
-        target.rival for target in TARGETS if target.group == group and target.rival != "LIBSVM"
-    ]
-
-
 def lead_rows(results: Sequence[Result]) -> list[list[str]]:
     return [
         [result.name, f"{result.rows:,} x {result.columns:,}", shown_time(lead.ours),
          lead.rival.contender, shown_time(lead.rival), str(lead)]
         for result in results
-        for rival in _rivals(result.group)
+        for rival in rivals_of(result.group) if rival != "LIBSVM"  # it is among the peers
         for lead in leads(result, rival)
     ]  # fmt: skip
 

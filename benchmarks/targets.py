@@ -44,4 +44,10 @@ TARGETS = (
     Target("backend", "A user's CVXPY model, 20,000 rows", 30, 200, "textbook"),
     Target("small-backend", "A user's CVXPY model, 200 rows", 1, 1, "textbook"),
 )
+OWN_DATA = "own"  # the group of a user's workloads, which have no target
 GROUPS = tuple(dict.fromkeys(target.group for target in TARGETS))
+
+
+def rivals_of(group: str) -> list[str]:
+    """The roles or names that we are measured against."""
+    return ["peer"] if group == OWN_DATA else [t.rival for t in TARGETS if t.group == group]

@@ -73,10 +73,11 @@ class Task:
     """
 
     model: str
-    C: float = 1.0  # with a sparse penalty, until `fitted_to`, a multiple of the empty model's
+    C: float = 1.0
     mode: str = "plain"
     Cs: tuple[float, ...] = PATH
     spelling: str = ""  # how a CVXPY user wrote it: see `cvxpy_models`
+    relative: bool = True  # with a sparse penalty, C is a multiple of the empty model's
 
     @property
     def base(self) -> str:
@@ -96,7 +97,7 @@ class Task:
 
     def fitted_to(self, X: Any, y: Array) -> "Task":
         """Sets a sparse penalty's C and path from the C at which a logistic model is empty."""
-        if not self.penalty:
+        if not (self.penalty and self.relative):
             return self
         Y = np.eye(y.max() + 1)[y] if self.base in MANY_CLASSES else y[:, None]
         slopes = np.abs(X.T @ (Y - Y.mean(axis=0)))
@@ -105,7 +106,7 @@ class Task:
             slopes = np.sqrt(np.bincount(groups, (slopes**2).sum(axis=1)) / np.bincount(groups))
         empty = self.l1_ratio / float(slopes.max())
         Cs = empty * np.geomspace(1, 100 if X.shape[1] > len(y) else 1000, _SPARSE_PATH_LENGTH)
-        return replace(self, C=self.C * empty, Cs=tuple(Cs.tolist()))
+        return replace(self, C=self.C * empty, Cs=tuple(Cs.tolist()), relative=False)
 
     def maker(self, d: int) -> Make:
         name, options = _PROBLEMS[self.base]
@@ -150,4 +151,5 @@ class Task:
         name += f" ({self.spelling})" if self.spelling else ""
         if math.isinf(self.C) or self.mode in ("path", "search", "cv") or "novelty" in name:
             return name
-        return f"{name} λ=λmax/{self.C:g}" if self.penalty else f"{name} C={self.C:g}"
+        relative = self.penalty and self.relative
+        return f"{name} λ=λmax/{self.C:g}" if relative else f"{name} C={self.C:g}"

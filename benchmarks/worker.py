@@ -12,7 +12,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from dualgap.benchmarks.contenders import BY_NAME, CONTENDERS
+from dualgap.benchmarks.contenders import CONTENDERS, Contender
 from dualgap.benchmarks.tasks import Task
 
 _STATUS = Path("/proc/self/status")  # peak memory is reported on Linux only
@@ -34,13 +34,12 @@ def _resident(field: str) -> float:
     return int(found[1]) / 1024 if found else 0.0
 
 
-def _serve(connection: Any, name: str, task: Task, path: Path) -> None:
+def _serve(connection: Any, contender: Contender, task: Task, path: Path) -> None:
     if hasattr(os, "setpgrp"):  # so that a search's own workers are killed with it
         os.setpgrp()
     warnings.simplefilter("ignore")
     for stream in (1, 2):
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
-    contender = BY_NAME[name]
     import_module(contender.module)
     X, y = pickle.loads(path.read_bytes())  # written by the parent process
     prepared = timed = None
@@ -76,10 +75,10 @@ def _context() -> Any:
 
 
 class Worker:
-    def __init__(self, name: str, task: Task, path: Path) -> None:
+    def __init__(self, contender: Contender, task: Task, path: Path) -> None:
         context = _context()
         self._connection, theirs = context.Pipe()
-        self._process = context.Process(target=_serve, args=(theirs, name, task, path))
+        self._process = context.Process(target=_serve, args=(theirs, contender, task, path))
         self._process.start()
         theirs.close()
 

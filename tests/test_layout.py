@@ -47,7 +47,10 @@ def test_no_layer_imports_from_one_above_it():
     upward = {
         (name, other) for name in GRAPH for other in GRAPH[name] if level(other) > level(name)
     }
-    assert {other for _, other in upward} == {"dualgap.benchmarks.suite"}
+    assert {other for _, other in upward} == {
+        "dualgap.benchmarks.suite",
+        "dualgap.benchmarks.own_data",
+    }
     assert all(name.startswith("dualgap.cli") for name, _ in upward)
 
 

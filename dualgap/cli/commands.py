@@ -4,6 +4,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable
 from dataclasses import asdict, replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -185,6 +186,10 @@ def summary(arguments: Namespace) -> Report:
 def bench(arguments: Namespace) -> Report:
     from dualgap.benchmarks import suite
 
+    if not all(path.is_dir() for path in arguments.data):
+        return _bench_one_file(arguments)
+    if arguments.C is not None or arguments.standardize or _has_file_options(arguments):
+        raise ValueError("-C and the options for reading go with one file. Pass it as --data.")
     if arguments.interfaces:
         if arguments.data or arguments.full or arguments.solvers or arguments.time_limit:
             raise ValueError("--interfaces goes with --models, --sets and --out. Drop the rest.")
@@ -193,6 +198,34 @@ def bench(arguments: Namespace) -> Report:
         arguments.data, arguments.full, arguments.models, arguments.sets,
         arguments.solvers, arguments.time_limit, arguments.out,
     ))  # fmt: skip
+
+
+def _has_file_options(arguments: Namespace) -> bool:
+    given, plain = vars(Source.of(arguments)), vars(Source(arguments.data))
+    return any(value and value != plain[name] for name, value in given.items())
+
+
+def _bench_one_file(arguments: Namespace) -> Report:
+    from dualgap.benchmarks.own_data import benchmark
+
+    if len(arguments.data) > 1 or arguments.full or arguments.interfaces or arguments.sets:
+        raise ValueError(
+            "A file is timed alone. Drop other --data, --full, --interfaces and --sets."
+        )
+    if arguments.weights:
+        raise ValueError("Not every peer takes weights. Use --drop for that column.")
+    [path] = arguments.data
+    outputs = [Path(f"{arguments.out}.{kind}") for kind in ("json", "html")]
+    arguments.out.parent.mkdir(parents=True, exist_ok=True)
+    writing.check_outputs(outputs, inputs=[path])
+    rows = reading.read_training(replace(Source.of(arguments), data=path))
+    encoding = reading.standardized(rows) if arguments.standardize else rows.encoding
+    given = {"C": arguments.C, "time_limit": arguments.time_limit}
+    standings = benchmark(
+        encoding.apply(rows.features), rows.y, arguments.models, solvers=arguments.solvers,
+        name=path.name, out=arguments.out, **{k: v for k, v in given.items() if v is not None},
+    )  # fmt: skip
+    return Report(0, f"Label: {encoding.label}\n{standings}", standings.record())
 
 
 COMMANDS: dict[str, Callable[[Namespace], Report]] = {

@@ -125,10 +125,11 @@ def build_parser() -> argparse.ArgumentParser:
     add("--level", type=float, default=0.95, help="the intervals' coverage (default: 0.95)")
     add("--reference", metavar="CLASS", help="of many classes, the baseline (default: the first)")
 
-    add = command("bench", "time dualgap beside its peers").add_argument
-    add(
-        "--data", type=Path, action="append", default=[], metavar="DIR", help="add a folder's files"
-    )
+    bench = command("bench", "time dualgap beside its peers")
+    add = bench.add_argument
+    about = "time this one file alone, or add a folder's files to the suite"
+    add("--data", type=Path, action="append", default=[], metavar="DATA", help=about)
+    add("-C", type=float, help="for one file: the weight of the loss (default: 1)")
     add("--full", action="store_true", help="add the large workloads")
     add("--interfaces", action="store_true", help="time every public call and command instead")
     add("--models", nargs="+", default=[], help="only these models or groups, such as soft or text")
@@ -136,4 +137,5 @@ def build_parser() -> argparse.ArgumentParser:
     add("--solvers", nargs="+", default=[], help="only rivals whose names contain one of these")
     add("--time-limit", type=float, metavar="SECONDS", help="the longest that one fit may take")
     add("--out", type=Path, default=Path("dualgap-bench"), help="write OUT.json and OUT.html")
+    _add_file_options(bench, training=True)
     return parser

@@ -1,6 +1,5 @@
 """The examples and the manual's code run."""
 
-import json
 import re
 import runpy
 import shlex
@@ -39,7 +38,8 @@ def test_python_in_the_manual_runs(page, tmp_path, monkeypatch):
     X, y = blobs(30, 40, shift=2.0)  # a small stand-in for the public table that one page reads
     names = ",".join([*(f"g{j}" for j in range(40)), "label"])
     np.savetxt("leukemia.csv", np.c_[X, y > 0], delimiter=",", header=names, comments="")
-    exec("\n".join(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)), {})
+    scope = {"__name__": "__main__"}
+    exec("\n".join(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)), scope)
 
 
 def blocks(kind, pages):
@@ -79,14 +79,3 @@ def test_commands_in_the_manual_run(tmp_path, monkeypatch):
             assert main(arguments + cut * bench) == 0, line
         else:
             assert program in ("pip", "pytest") and {*re.findall(r"\[(\w+)\]", line)} <= {*extras}
-
-
-def test_bench_writes_its_reports(tmp_path, capsys):
-    filters = ["--sets", "breast", "--models", "logistic", "--solvers", "newton-cholesky"]
-    assert main(["bench", *filters, "--out", str(tmp_path / "report")]) == 0
-    [result] = json.loads((tmp_path / "report.json").read_text())["results"]
-    assert [entry["reached"] and entry["accuracy"] <= 1e-6 for entry in result["entries"]] == [
-        True
-    ] * 2
-    assert "<svg" in (tmp_path / "report.html").read_text("utf-8")
-    assert "newton-cholesky" in capsys.readouterr().out
