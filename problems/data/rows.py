@@ -1,9 +1,10 @@
 """Row-block operations: the one way in which solvers and the certificate reach X."""
 
 import math
+import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial, reduce
 from itertools import pairwise
 from typing import Any, TypeVar
 
@@ -26,6 +27,8 @@ Result = TypeVar("Result")
 
 BLOCK_ENTRIES = 1 << 18  # a block read for one product is still in cache for the next
 BLOCK_ROWS = 1 << 15
+_TALL_ROWS = 2048  # enough to outweigh a d x d or d x K result
+_ACCUMULATORS = 4
 
 
 class Rows(ABC):
@@ -76,10 +79,16 @@ class Rows(ABC):
         matrix = self.resident()
         return self.take(np.arange(self.n)) if matrix is None else matrix
 
+    def tall_blocks(self) -> list[tuple[slice, Callable[[], Matrix]]]:
+        """Each block's rows and its reader, for results too large to keep one for every block."""
+        raise NotImplementedError  # on Dask, `visit` the chunks first
+
     def times(self, w: Array) -> Array:
         return join(self.map(lambda block: block @ w))
 
     def transposed_times(self, v: Array) -> Array:
+        if v.ndim > 1:
+            return total(self.visit(lambda rows, part: _matrix_products(rows, None, part)[1], v))
         return total(self.map(lambda block, part: block.T @ part, v))
 
     def gram(self, weights: Array, precision: type[Any] = np.float64) -> Array:
@@ -95,10 +104,13 @@ def streamed(rows: Rows) -> Callable[[Matrix], bool]:
 
 def both_products(rows: Rows, w: Array, v: Array) -> tuple[Array, Array]:
     """Xw and Xᵀv, in one pass."""
+    if v.ndim > 1:
+        chunks = rows.visit(lambda chunk, part: _matrix_products(chunk, w, part), v)
+        return join([scores for scores, _ in chunks]), total([sums for _, sums in chunks])
     by_row = streamed(rows)
 
     def on_block(block: Matrix, part: Array) -> tuple[Array, Array]:
-        if part.ndim == 1 and by_row(block):
+        if by_row(block):
             from dualgap.problems.data import rows_jit as compiled_rows
 
             return compiled_rows.both_products(block, w, part)
@@ -106,6 +118,29 @@ def both_products(rows: Rows, w: Array, v: Array) -> tuple[Array, Array]:
 
     scores, sums = zip(*rows.map(on_block, v), strict=True)
     return join(scores), total(sums)
+
+
+def _matrix_products(rows: Rows, w: Array | None, v: Array) -> tuple[Array, Array]:
+    """XW, if there is a W, and XᵀV."""
+    scores = np.empty((0, 0) if w is None else (rows.n, w.shape[1]))
+
+    def on_block(cut: slice, block: Matrix) -> Array:
+        if w is not None:
+            scores[cut] = block @ w
+        return np.asarray(block.T @ v[cut])
+
+    return scores, _accumulated(rows, on_block)
+
+
+def _accumulated(rows: Rows, task: Callable[[slice, Matrix], Array]) -> Array:
+    """Σ task(cut, block) over tall blocks, with only a few results held at once."""
+    blocks = rows.tall_blocks()
+
+    def accumulate(first: int) -> Array:
+        results = (task(cut, read()) for cut, read in blocks[first::_ACCUMULATORS])
+        return reduce(operator.iadd, results)
+
+    return total(parallel_map(accumulate, range(min(_ACCUMULATORS, len(blocks)))))
 
 
 def summed(rows: Rows, task: Callable[..., tuple[Array, ...]], *vectors: Array) -> list[Array]:
@@ -190,16 +225,10 @@ class DenseRows(Rows):
     def gram(self, weights: Array, precision: type[Any] = np.float64) -> Array:
         if self.d < 128:
             return super().gram(weights, precision)
-        # Wide blocks must be tall to outweigh their d x d results, of which few can be held.
-        cuts = self._split(2048)
+        return _accumulated(self, lambda cut, block: _gram(block, weights[cut], precision))
 
-        def accumulate(share: list[slice]) -> Array:
-            gram = np.zeros((self.d + 1, self.d + 1))
-            for cut in share:
-                gram += _gram(self._read(cut), weights[cut], precision)
-            return gram
-
-        return total(parallel_map(accumulate, [cuts[k::4] for k in range(min(4, len(cuts)))]))
+    def tall_blocks(self) -> list[tuple[slice, Callable[[], Matrix]]]:
+        return [(cut, partial(self._read, cut)) for cut in self._split(_TALL_ROWS)]
 
     def _read(self, which: slice | Array) -> Array:
         if self._index is not None:
@@ -287,6 +316,9 @@ class SparseRows(Rows):
         return parallel_map(
             lambda item: task(item[1], *(vector[item[0]] for vector in vectors)), self._blocks
         )
+
+    def tall_blocks(self) -> list[tuple[slice, Callable[[], Matrix]]]:
+        return [(cut, partial(lambda block: block, block)) for cut, block in self._blocks]
 
     def take(self, index: Array) -> Matrix:
         return self._X[index]

@@ -20,6 +20,16 @@ def pack(matrix: Matrix) -> Packed:
     return matrix.data, matrix.indices.view(unsigned), matrix.indptr.view(unsigned)
 
 
+def pack_compactly(matrix: Matrix) -> Packed:
+    """If all stored values are equal, as in one-hot data, only one of them is ever read."""
+    if is_dense(matrix) or not matrix.nnz:
+        return pack(matrix)
+    values, columns, starts = pack(matrix)
+    if (values[:1000] == values[0]).all() and values.min() == values.max():
+        values = np.broadcast_to(values[:1], values.shape)
+    return values, columns, starts
+
+
 def _by_layout(on_dense: Callable[..., Any], on_sparse: Callable[..., Any]) -> Callable[..., Any]:
     """A function for compiled code that picks its body from the type of its first argument."""
 

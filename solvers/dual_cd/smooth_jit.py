@@ -5,7 +5,6 @@ for itself, and once for each other shard's like change. That is CoCoA+'s σ′.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -17,79 +16,100 @@ from dualgap.problems.support.jit import compiled, in_place
 from dualgap.solvers.dual_cd.sweeps_jit import (
     IMBALANCE,
     INTERCEPT,
-    CentredRows,
+    Swept,
     fetch_ahead,
     follow,
+    row_record,
     score,
 )
 
 _RESIDUAL_LEFT = 0.05  # of a row's equation: the other rows' moves will undo any more accuracy
+_SHORT_LOGIT_STEP = 0.7  # up to which the midpoint rule errs by under 10%
+_LEAST_SHARE = 1e-300  # of c, so that a logit is finite
 _SHORT_STEP = 0.2  # in the logits, after which Newton's method has all but converged
 _LONGEST_STEP = 2.0
 
 
-class LogisticRows(NamedTuple):
-    y: Array
-    cost: Array
-    offset: Array  # empty if there is none
-    beta: Array
-    logits: Array  # t, with β = yc σ(t)
+RECORD = row_record("y", "cost", "offset")  # with many classes, z and u have arrays of their own
 
 
-class MultinomialRows(NamedTuple):
-    labels: Array
-    cost: Array
-    beta: Array  # c(Y − P), with a column for each class
+@in_place
+def _far_solution(t: float, margin: float, curvature: float, old: float, c: float) -> float:
+    """Newton's method in t, inside a bracket."""
+    alpha, residual = old, t + margin
+    enough = _RESIDUAL_LEFT * min(abs(residual), 5.0)
+    low, high = -margin - curvature * (c - old), -margin + curvature * old
+    for attempt in range(50):
+        low, high = (low, min(high, t)) if residual > 0 else (max(low, t), high)
+        t -= residual / (1 + curvature * alpha * (1 - alpha / c))
+        if not low <= t <= high:
+            t = (low + high) / 2 if attempt else min(max(t, low), high)
+        alpha = c / (1 + math.exp(-t))
+        residual = t + margin + curvature * (alpha - old)
+        if abs(residual) <= enough:
+            break
+    return alpha
 
 
 @in_place
 def logistic_sweep(
-    rows: CentredRows, loss: LogisticRows, theta: Array, order: Array, shards: float
+    rows: Swept, theta: Array, order: Array, schedule: Array, shards: float
 ) -> float:
-    """Maximise in each α = c σ(t), where t + margin + curvature·(α − α₀) = 0."""
-    gap = 0.0
+    """Maximise in each α = c σ(t), where t + margin + curvature·(α − α₀) = 0.
+
+    Each row waits on the last one's step, so a short step is taken with no exponential: the
+    curvature h = dα/dt is taken halfway along Newton's step.
+    """
+    a, gap = schedule[0].a, 0.0
+    into_u = (a - 1) / schedule[0].gamma
     for position in range(len(order)):
-        fetch_ahead(rows.X, order, position)
+        fetch_ahead(rows, order, position, theta)
         i = order[position]
-        y, c, curvature = loss.y[i], loss.cost[i], rows.curvature[i]
-        margin = y * (score(rows, i, theta) + (loss.offset[i] if len(loss.offset) else 0.0))
-        t = loss.logits[i]
-        alpha = old = y * loss.beta[i]
-        gap += 0.5 * old * (1 - old / c) * (t + margin) ** 2
-        enough = _RESIDUAL_LEFT * min(abs(t + margin), 1.0)
-        low, high = -margin - curvature * (c - old), -margin + curvature * old
-        for attempt in range(50):  # Newton's method inside a bracket
-            residual = t + margin + curvature * (alpha - old)
-            if attempt and abs(residual) <= enough:
-                break
-            low, high = (low, min(high, t)) if residual > 0 else (max(low, t), high)
-            t -= residual / (1 + curvature * alpha * (1 - alpha / c))
-            t = t if low <= t <= high else (low + high) / 2
-            alpha = c / (1 + math.exp(-t))
-        follow(rows, i, shards * y * (alpha - old), theta)
-        loss.beta[i], loss.logits[i] = y * alpha, t
+        row = rows.records[i]
+        y, c, curvature = row.y, row.cost, a * row.curvature
+        old = y * row.z
+        p = old / c
+        t = math.log(max(p, _LEAST_SHARE) / max(1 - p, _LEAST_SHARE))
+        h = old * (1 - p)
+        damping = 1 / (1 + curvature * h)
+
+        margin = y * (score(rows, i, theta) + row.offset)
+        residual = t + margin
+        gap += 0.5 * h * residual**2
+        step = -residual * damping
+        if abs(step) < _SHORT_LOGIT_STEP and h > 0:
+            h += h * (0.5 - p) * step
+            change = -residual * h / (1 + curvature * h)
+        else:
+            change = _far_solution(t, margin, curvature, old, c) - old
+        follow(rows, i, shards * a * y * change, theta)
+        row.z = y * (old + change)
+        row.u += into_u * y * change
     return gap
 
 
 @compiled
 def multinomial_sweep(
-    rows: CentredRows, loss: MultinomialRows, theta: Array, order: Array, shards: float
+    rows: Swept, theta: Array, order: Array, schedule: Array, shards: float, z: Array, u: Array
 ) -> float:
     """Maximise in each row's P = softmax(t), where t − f + c·curvature·(P − P₀) = 0."""
     X, classes, gap = rows.X, theta.shape[1], 0.0
+    a = schedule[0].a
+    into_u = (a - 1) / schedule[0].gamma
     scores, t, p = np.empty(classes), np.empty(classes), np.empty(classes)
     old, step = np.empty(classes), np.empty(classes)
     for position, i in enumerate(order):
-        fetch_ahead(X, order, position)
-        c = loss.cost[i]
+        fetch_ahead(rows, order, position, theta)
+        row = rows.records[i]
+        c = row.cost
         for k in range(classes):
-            scores[k] = theta[INTERCEPT, k] - rows.along_mean[i] * theta[IMBALANCE, k]
-            old[k] = (k == loss.labels[i]) - loss.beta[i, k] / c
+            scores[k] = theta[INTERCEPT, k] - row.along_mean * theta[IMBALANCE, k]
+            old[k] = (k == row.y) - z[i, k] / c
         for entry in range(span(X, i, 0), span(X, i, 1)):
             j, x = column(X, i, entry), value(X, i, entry)
             for k in range(classes):
                 scores[k] += x * theta[j, k]
-        curvature, longest = c * rows.curvature[i], np.inf
+        curvature, longest = a * c * row.curvature, np.inf
         for k in range(classes):
             t[k] = scores[k]
         for attempt in range(12):  # Newton's method; the Jacobian is diagonal plus rank one
@@ -114,10 +134,12 @@ def multinomial_sweep(
             for k in range(classes):
                 t[k] += step[k] * min(1.0, _LONGEST_STEP / (longest + 1e-300))
         for k in range(classes):
-            step[k] = shards * c * (old[k] - p[k])
-            loss.beta[i, k] += c * (old[k] - p[k])
+            change = c * (old[k] - p[k])
+            step[k] = shards * a * change
+            z[i, k] += change
+            u[i, k] += into_u * change
             theta[IMBALANCE, k] += step[k]
-            theta[INTERCEPT, k] += (rows.coupling - rows.along_mean[i]) * step[k]
+            theta[INTERCEPT, k] += (rows.coupling - row.along_mean) * step[k]
         for entry in range(span(X, i, 0), span(X, i, 1)):
             j, x = column(X, i, entry), value(X, i, entry)
             for k in range(classes):

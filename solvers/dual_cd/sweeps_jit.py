@@ -1,4 +1,4 @@
-"""What every sweep shares: a random order, and rows that are centred without being changed.
+"""What every sweep shares: a random order, momentum, and rows centred without being changed.
 
 θ = (v, S, b) follows β, with v = Σ βx and S = Σβ − total. About the mean row μ the model is
 w = v − Sμ, so the score is f(x) = v·x − S μ·x + b.
@@ -16,15 +16,40 @@ from dualgap.problems.support.arrays import Array
 from dualgap.problems.support.jit import REORDER, implements, in_place
 
 IMBALANCE, INTERCEPT = -2, -1  # where θ holds S and b
+CACHE_LINE = 64
+_CACHED_COLUMNS = 250_000  # a longer θ is far from fitting a core's own cache
+_MOST_PREFETCHED = 128  # entries of a row; by then the processor has seen the pattern
+
+# See `iterate`. `streak` counts the sweeps since the last restart that had momentum.
+SCHEDULE = np.dtype([(name, float) for name in ("a", "least_a", "gamma", "streak", "sweeps")])
+
+
+def row_record(*loss_fields: str) -> np.dtype[Any]:
+    """All that a sweep needs of one row but x, in one cache line.
+
+    `curvature` is ‖x − μ‖² + ρ, `along_mean` is μ·x, and β = z + γu.
+    """
+    names = ["curvature", "along_mean", "z", "u", *loss_fields]
+    return np.dtype({"names": names, "formats": [float] * len(names), "itemsize": CACHE_LINE})
 
 
 class CentredRows(NamedTuple):
     X: Packed
-    mean: Array  # μ, or zeros without an intercept
-    along_mean: Array  # μ·x, for each row
-    curvature: Array  # ‖x − μ‖² + ρ: that of the augmented dual in one β, apart from the loss's
+    records: Array  # of a `row_record`
     rho: float  # the weight of ½S² in the augmented Lagrangian
     coupling: float  # ‖μ‖² + ρ
+
+
+class GramRows(NamedTuple):
+    """Here X is the Gram matrix of the centred rows, so that v holds their scores, and μ = 0."""
+
+    X: Array
+    records: Array
+    rho: float
+    coupling: float
+
+
+Swept = CentredRows | GramRows
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -39,43 +64,67 @@ def _prefetch(typing_context: Any, address: Any) -> Any:
     return types.void(types.uintp), generate
 
 
-def fetch_ahead(X: Packed, order: Array, position: int) -> None:
-    """Start loading a later sparse row, as a random order defeats the processor's own guesses."""
-    values, columns, starts = X
-    i = order[min(position + 2, len(order) - 1)]
-    k, stop = np.int64(starts[i]), min(np.int64(starts[i + 1]), np.int64(starts[i]) + 128)
-    while True:
-        for offset in (0, 8, 16, 24):
-            _prefetch(values.ctypes.data + 8 * (k + offset))
-        for offset in (0, 16):
-            _prefetch(columns.ctypes.data + columns.itemsize * (k + offset))
-        k += 32
-        if k >= stop:
-            break
+def fetch_ahead(rows: Swept, order: Array, position: int, theta: Array) -> None:
+    """Start loading later sparse rows, as a random order defeats the processor's own guesses."""
+    values, columns, starts = rows.X
+    far, near = order[min(position + 12, len(order) - 1)], order[min(position + 6, len(order) - 1)]
+    _prefetch(rows.records.ctypes.data + CACHE_LINE * far)
+    _prefetch(starts.ctypes.data + starts.itemsize * far)
+    first = np.int64(starts[near])
+    last = min(np.int64(starts[near + np.uint64(1)]), first + _MOST_PREFETCHED)
+    for k in range(first, last + 15, 16):
+        _prefetch(columns.ctypes.data + columns.itemsize * k)
+        _prefetch(values.ctypes.data + values.strides[0] * k)
+        _prefetch(values.ctypes.data + values.strides[0] * (k + 8))
+    if theta.size > _CACHED_COLUMNS:
+        following = order[min(position + 2, len(order) - 1)]
+        for k in range(span(rows.X, following, 0), span(rows.X, following, 1)):
+            _prefetch(theta.ctypes.data + theta.strides[0] * columns[k])
 
 
-implements(fetch_ahead)(
-    lambda X, order, position: (
-        (lambda X, order, position: None) if isinstance(X, types.Array) else fetch_ahead
-    )
-)
+@implements(fetch_ahead)
+def _only_if_sparse(rows: Any, order: Any, position: Any, theta: Any) -> Any:
+    def nothing(rows: Any, order: Any, position: Any, theta: Any) -> None:
+        pass
+
+    return nothing if isinstance(rows[0], types.Array) else fetch_ahead
 
 
-def score(rows: CentredRows, i: int, theta: Array) -> Any:
-    return row_dot(rows.X, i, theta) + (theta[INTERCEPT] - rows.along_mean[i] * theta[IMBALANCE])
+def score(rows: Swept, i: int, theta: Array) -> Any:
+    shift = theta[INTERCEPT] - rows.records[i].along_mean * theta[IMBALANCE]
+    return row_dot(rows.X, i, theta) + shift
 
 
-def follow(rows: CentredRows, i: int, change: float, theta: Array) -> None:
+def _stored_score(rows: Swept, i: int, theta: Array) -> Any:
+    return theta[i] + theta[INTERCEPT]
+
+
+def follow(rows: Swept, i: int, change: float, theta: Array) -> None:
     """Update θ for a change in βᵢ."""
     X = rows.X
     for k in range(span(X, i, 0), span(X, i, 1)):
         theta[column(X, i, k)] += change * value(X, i, k)
     theta[IMBALANCE] += change
-    theta[INTERCEPT] += change * (rows.coupling - rows.along_mean[i])
+    theta[INTERCEPT] += change * (rows.coupling - rows.records[i].along_mean)
 
 
-implements(score, REORDER)(lambda rows, i, theta: score)
+implements(score, REORDER)(
+    lambda rows, i, theta: _stored_score if rows.instance_class is GramRows else score
+)
 implements(follow)(lambda rows, i, change, theta: follow)
+
+
+@in_place
+def extrapolate(theta: Array, last_theta: Array, schedule: Array) -> None:
+    """Move on to the next sweep's a and γ, and carry θ along its last move to match."""
+    now = schedule[0]
+    now.streak += 1
+    a = max(2 / (now.streak + 2), now.least_a)
+    momentum = a * (1 / now.a - 1)
+    now.a = a
+    now.gamma *= 1 - a
+    for j in range(len(theta)):
+        theta[j], last_theta[j] = theta[j] + momentum * (theta[j] - last_theta[j]), theta[j]
 
 
 @in_place

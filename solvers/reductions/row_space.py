@@ -108,8 +108,9 @@ def methods(inner_methods: Sequence[Method]) -> tuple[Method, Method]:
 
     def supports_qr(problem: Problem) -> bool:
         data = problem.data
-        small = data.n * np.count_nonzero(data.columns.size) <= _MOST_QR_ENTRIES
-        return small and _supports(inner_methods, problem)
+        if not _supports(inner_methods, problem):
+            return False
+        return bool(data.n * np.count_nonzero(data.columns.size) <= _MOST_QR_ENTRIES)
 
     return (
         Method(

@@ -74,7 +74,7 @@ def test_one_class_matches_libsvm():
 def test_logistic_with_an_offset_is_stationary(n):
     X, y = text(n, 2000)
     offset = np.sin(np.arange(n))
-    solution = dg.solve(dg.Logistic(X, y, C=1, offset=offset), "coordinate", tol=1e-11)
+    solution = dg.solve(dg.Logistic(X, y, C=1, offset=offset), "coordinate", tol=1e-12)
     residuals = y - expit(X @ solution.coef + solution.intercept + offset)
     assert solution.coef == pytest.approx(X.T @ residuals, abs=1e-3)
     assert abs(residuals.sum()) < 1e-2 and solution.iterations < 40
