@@ -89,8 +89,7 @@ def _regression(term: Term, entries: Entries, penalties: Penalties) -> Fit:
 def _tube(term: Term, entries: Entries, penalties: Penalties) -> Fit | None:
     """|u| is the ε-insensitive loss at ε = 0, and so is pos(u − ε) + pos(−u − ε) at any ε."""
     rows, weight, n = term.argument, term.weight, term.argument.size // 2
-    absolute = np.array_equal(term.tilt, weight / 2)
-    if absolute:
+    if term.absolute:
         weight, epsilon = weight / 2, 0.0
     else:
         if np.any(term.tilt) or rows.size % 2 or not np.array_equal(weight[:n], weight[n:]):
@@ -108,7 +107,7 @@ def _tube(term: Term, entries: Entries, penalties: Penalties) -> Fit | None:
 
     def slopes(slope: Array) -> Array:
         slope = slope * design.sign / design.unit
-        return slope + weight if absolute else np.maximum(np.append(slope, -slope), 0)
+        return slope + weight if term.absolute else np.maximum(np.append(slope, -slope), 0)
 
     loss = EpsilonInsensitive(epsilon / design.unit)
     return Fit(design, loss, y, weight * design.unit, 0 * y, slopes)

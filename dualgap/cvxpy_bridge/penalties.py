@@ -52,8 +52,7 @@ class Penalties:
         return [term for term in self._members if term.kind == "pos"]
 
     def _add(self, term: Term, index: Array, factor: Array) -> bool:
-        absolute = term.kind == "pos" and np.array_equal(term.tilt, term.weight / 2)
-        if not (absolute or term.kind in ("square", "norm")):
+        if not (term.absolute or term.kind in ("square", "norm")):
             return False
         constant, live = term.argument.constant, factor != 0
         weight = np.repeat(term.weight, term.data) if term.kind == "norm" else term.weight
@@ -70,7 +69,7 @@ class Penalties:
         self.centre[index] = known[index]
         if term.kind == "square":
             np.add.at(self.ridge, index, 2 * weight * factor**2)
-        elif absolute:
+        elif term.absolute:
             np.add.at(self.lasso, index, weight * np.abs(factor) / 2)
         else:
             self._add_groups(term, members // term.data, index, weight * np.abs(factor))

@@ -139,7 +139,7 @@ class Slacks:
         objective = self._objective
         linear = objective.linear[index]
         objective.linear[index] = 0
-        if not linear.any():  # s² and |s| are least at 0, which is then one more bound
+        if not linear.any():  # s², |s| and pos(s) are least at 0, which is then one more bound
             pieces.append(Form.fixed(np.zeros(len(index))))
             price = prices["square"][index] + prices["pos"][index]
             return objective.add_maximum(pieces, price, node, prices["square"][index].any())
@@ -174,11 +174,14 @@ def by_rule(rules: list[Rule], values: Array) -> dict[int, Array]:
 
 
 def _on_own_entries(term: Term, variables: int) -> tuple[Array, Array] | None:
-    """The entries and their prices, if the term is a sum of s² or of |s|."""
-    absolute = term.kind == "pos" and np.array_equal(term.tilt, term.weight / 2)
-    if not (absolute or term.kind == "square") or term.argument.constant.any():
-        return None
-    if (single := on_single_variables(term.argument, variables)) is None:
+    """The entries and their prices, if the term is a sum of s², of |s| or of pos(s)."""
+    single = on_single_variables(term.argument, variables)
+    if single is None or term.argument.constant.any():
         return None
     index, factor = single
-    return index, term.weight * (np.abs(factor) / 2 if absolute else factor**2)
+    if term.kind == "square":
+        return index, term.weight * factor**2
+    if term.absolute:
+        return index, term.weight * np.abs(factor) / 2
+    rising = term.kind == "pos" and not np.any(term.tilt) and factor.min() > 0
+    return (index, term.weight * factor) if rising else None

@@ -28,6 +28,11 @@ class Term:
     data: Any = None
     tilt: Array | float = 0.0
 
+    @property
+    def absolute(self) -> bool:
+        """Whether it is Σ ½·weight·|u|."""
+        return self.kind == "pos" and np.array_equal(self.tilt, self.weight / 2)
+
 
 Slopes = dict[Term, Array]  # weight·φ′(u) at the solution
 Shares = Callable[[Slopes], list[Array]]  # the multiplier of each piece of a maximum
@@ -176,9 +181,10 @@ def on_single_variables(form: Form, variables: int) -> tuple[Array, Array] | Non
 
 def joined(terms: list[Term]) -> Term:
     """One term with the rows of all, which must be of one kind."""
-    first = terms[0]
-    for term in terms[1:]:
-        if term.kind != first.kind or term.kind == "quadratic" or term.data != first.data:
+    first = max(terms, key=lambda term: len(term.weight))
+    for term in terms:
+        alike = term.kind == first.kind != "quadratic" and term.data == first.data
+        if not alike and term is not first:
             raise NotRecognised(
                 f"Beside {shown(first.node)}, this is not a known penalty", term.node
             )

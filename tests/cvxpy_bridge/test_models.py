@@ -96,6 +96,15 @@ def test_the_users_matrix_and_labels_are_kept():
     assert ours.recipe()["settings"] == {"C": pytest.approx(1 / 6), "fit_intercept": True}
 
 
+def test_a_slack_may_be_charged_through_pos():
+    w, b, xi = cp.Variable(4), cp.Variable(), cp.Variable(len(y))
+    cost = cp.sum_squares(w) + cp.sum(cp.pos(xi))
+    problem = cp.Problem(cp.Minimize(cost), [models.shortfall(w, b) <= xi])
+    assert isinstance(dg.from_cvxpy(problem), dg.SoftMarginSVM)
+    dg.solve(problem)
+    assert problem.value == pytest.approx(problem.solve(solver="CLARABEL"), rel=2e-6)
+
+
 def test_random_rewritings_get_no_wrong_value():
     outcomes = [rewriting.outcome(seed, duals=seed % 10 < 2) for seed in range(80)]
     assert set(outcomes[::2]) == {"equivalent, solved"}
