@@ -191,10 +191,10 @@ def _intercept(blocks: list[Block], free: Array) -> tuple[int, int, Array] | Non
         few = np.linspace(0, len(block.scale) - 1, 8).astype(int)
         sizes = np.abs(dense(block.matrix[few]) * block.scale[few, None])
         likely = free[block.columns] & (sizes[0] > 0) & (sizes == sizes[0]).all(axis=0)
-        for j in np.flatnonzero(likely):
+        for j in np.flatnonzero(likely).tolist():
             column = block.column(j)
             if (np.abs(column) == sizes[0, j]).all():
-                return which, int(j), column
+                return which, j, column
     return None
 
 

@@ -91,7 +91,7 @@ class Form:
         """With slots on the same entries added up, and those that cancel dropped."""
         first: dict[bytes, int] = {}
         weight = self.weight.copy()
-        for slot in np.flatnonzero(weight.any(axis=1)):
+        for slot in np.flatnonzero(weight.any(axis=1)).tolist():
             earlier = first.setdefault(self.index[slot].tobytes(), slot)
             if earlier != slot:
                 weight[earlier] += weight[slot]

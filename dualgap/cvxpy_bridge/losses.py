@@ -19,7 +19,12 @@ from dualgap.problems.losses.novelty import OneClass
 from dualgap.problems.losses.regression import EpsilonInsensitive, Squared
 from dualgap.problems.support.arrays import Array
 
-_MARGIN_LOSSES = {"logistic": LogLoss, "pos": Hinge, "pos²": SquaredHinge, "hard": HardMargin}
+_MARGIN_LOSSES: dict[str, Callable[[], Loss]] = {
+    "logistic": LogLoss,
+    "pos": Hinge,
+    "pos²": SquaredHinge,
+    "hard": HardMargin,
+}
 
 
 class Fit(NamedTuple):
@@ -94,8 +99,8 @@ def _tube(term: Term, entries: Entries, penalties: Penalties) -> Fit | None:
     else:
         if np.any(term.tilt) or rows.size % 2 or not np.array_equal(weight[:n], weight[n:]):
             return None
-        if not np.array_equal(*np.split(np.abs(rows.weight).sum(axis=0), 2)):
-            return None
+        if rows.slots and rows.index[:, 0].tolist() != rows.index[:, n].tolist():
+            return None  # which spares an ordinary hinge the full comparison
         upper, lower = rows.take(np.arange(n)), rows.take(np.arange(n, 2 * n))
         both = (upper + lower).merged()
         noise = ROUNDING * np.abs(upper.constant).max()
@@ -107,7 +112,9 @@ def _tube(term: Term, entries: Entries, penalties: Penalties) -> Fit | None:
 
     def slopes(slope: Array) -> Array:
         slope = slope * design.sign / design.unit
-        return slope + weight if term.absolute else np.maximum(np.append(slope, -slope), 0)
+        if term.absolute:
+            return np.asarray(slope + weight)
+        return np.asarray(np.maximum(np.append(slope, -slope), 0))
 
     loss = EpsilonInsensitive(epsilon / design.unit)
     return Fit(design, loss, y, weight * design.unit, 0 * y, slopes)
@@ -143,6 +150,6 @@ def _margins(term: Term, entries: Entries, penalties: Penalties) -> Fit:
     cost = cost * size ** {"pos": 1, "pos²": 2}.get(term.kind, 0)
 
     def slopes(slope: Array) -> Array:
-        return np.bincount(picked, slope * design.sign * direction / size) + tilt
+        return np.asarray(np.bincount(picked, slope * design.sign * direction / size) + tilt)
 
     return Fit(design, _MARGIN_LOSSES[term.kind](), y, cost, offset, slopes, design.unit / margin)

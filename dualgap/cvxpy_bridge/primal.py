@@ -15,6 +15,10 @@ from dualgap.cvxpy_bridge.penalties import Penalties
 from dualgap.cvxpy_bridge.slacks import Rule, by_rule
 from dualgap.cvxpy_bridge.softmax import match_softmax
 from dualgap.cvxpy_bridge.terms import Term, joined, on_single_variables, split
+from dualgap.problems.losses.logistic import LogLoss
+from dualgap.problems.losses.regression import Squared
+from dualgap.problems.penalties.groups import GroupLasso
+from dualgap.problems.penalties.norm import Norm
 from dualgap.solvers.results.solution import Solution
 
 
@@ -42,6 +46,9 @@ def match_primal(model: Model) -> Match:
     hard = {rule.constraint.id for rule in margins}
     if rules := [rule for rule in model.rules if rule.constraint.id not in hard]:
         options["constraints"] = side.restated(model, rules, design, penalties.centre, fit.unit)
+    if isinstance(penalty, Norm) and isinstance(fit.loss, LogLoss | Squared) and not rules:
+        # As one group it has a proximal Newton method, which is faster than a search for ‖w‖.
+        penalty = GroupLasso(np.zeros(len(design.columns), int), [1.0])
     nonlinear = [rule for rule in rules if rule.form is None or rule.form.curved]
     if nonlinear and model.slacks.bound(penalties.corners):
         reason = "An L1 penalty written with slack needs affine side constraints, unlike"

@@ -142,7 +142,8 @@ class Slacks:
         if not linear.any():  # s², |s| and pos(s) are least at 0, which is then one more bound
             pieces.append(Form.fixed(np.zeros(len(index))))
             price = prices["square"][index] + prices["pos"][index]
-            return objective.add_maximum(pieces, price, node, prices["square"][index].any())
+            squared = bool(prices["square"][index].any())
+            return objective.add_maximum(pieces, price, node, squared)
         if len(pieces) > 1:
             return objective.add_maximum(pieces, linear, node)
         objective.add(pieces[0], linear)
