@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import combinations
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from dualgap.problems.data import inputs
 from dualgap.problems.problem import Problem
+from dualgap.problems.spaces.choice import KernelChoice
 from dualgap.problems.spaces.linear import LinearSpace
 from dualgap.problems.support import arguments
 from dualgap.problems.support.arrays import Array
@@ -62,7 +64,6 @@ class Split:
         sample = inputs.read_weights(sample_weight, len(codes))
         weights = inputs.weigh_classes(sample, class_weight, classes, codes)
         whole = make(X, codes == 0, sample_weight=weights if pairwise else sample)
-        whole.kernel_choice = whole.kernel_choice.resolved(whole.data)  # not again by each pair
         weighting = Weighting.between(sample, weights, codes)
         return cls(whole, classes, codes, pairwise, weights, weighting)
 
@@ -82,7 +83,14 @@ class Split:
             space = LinearSpace(replace(data, weights=weights))
         if self.weighting.by_row or self.weighting.class_factors is not None:
             space.data = replace(space.data, sample_weight=space.data.weights)
-        return whole.on(space), rows
+        problem = whole.on(space)
+        problem.kernel_choice = self._kernel_choice
+        return problem, rows
+
+    @cached_property
+    def _kernel_choice(self) -> KernelChoice:
+        """With the γ of all the rows, which a pair would otherwise work out from its own."""
+        return self.whole.kernel_choice.resolved(self.whole.data)
 
     def problems(self) -> list[Problem]:
         return [self.problem(member)[0] for member in self.members()]
