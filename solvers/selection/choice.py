@@ -53,7 +53,11 @@ def choose(fits: Fits) -> Choice:
 def verdict_on(fits: Fits, choice: Choice) -> tuple[Status, str]:
     """Whether every fold's fit was certified, and otherwise why not."""
     if late := int(fits.out_of_time.sum()):
-        basis = f"C was chosen on {choice.folds_used} of the {len(fits.folds)} folds"
+        compared = np.count_nonzero(~np.isnan(choice.means))
+        basis = (
+            f"C was chosen among {compared} of the {choice.means.size} values, on "
+            f"{choice.folds_used} of the {len(fits.folds)} folds"
+        )
         if not choice.folds_used:
             basis = "C is merely the smallest value"
         return Status.TIME_LIMIT, (

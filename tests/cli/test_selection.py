@@ -58,7 +58,7 @@ def test_many_classes_in_libsvm_text(model, run):
 
 def test_each_fold_of_many_classes_learns_its_own_gamma(facts):
     table = TABLE.drop(columns="city").assign(result=np.digitize(TABLE["age"], [-0.7, 0.3]))
-    table.loc[:29, "pay"] *= 5
+    table.loc[:29, "pay"] *= 30
     table.to_csv("data.csv", index=False)
     row = facts("solve data.csv --model kernel --cv 2")["cv"]["scores"][10]
     wanted = cross_val_score(dg.SVC(C=row["C"]), table.iloc[:, :3], table["result"], cv=2)

@@ -264,7 +264,7 @@ def after_two_folds(monkeypatch, action):
 def test_when_time_runs_out_c_is_chosen_on_the_finished_folds(monkeypatch):
     whole = dg.cross_validate(dg.Logistic(X, Y), CS)
     calls = after_two_folds(monkeypatch, lambda: deadline._current.get().expire())
-    with pytest.warns(dg.SolveWarning, match="9 of 15 fits unfinished.* 2 of the 5 folds"):
+    with pytest.warns(dg.SolveWarning, match="9 of 15 fits unfinished.* 3 values, on 2 of the 5"):
         result = dg.cross_validate(dg.Logistic(X, Y), CS, time_limit=1000)
     assert len(calls) == 3 and np.isnan(by_fold(result)[:, 2:]).all()
     assert_allclose(result.scores["mean"], by_fold(whole)[:, :2].mean(axis=1))
