@@ -144,7 +144,12 @@ class Problem:
         return self.on(self.space.among(index, self.data))
 
     def with_C(self, C: float) -> Self:
-        """The same problem with another C."""
+        """The same problem with another C, which shares the validated data.
+
+        Parameters
+        ----------
+        C : float
+        """
         other = copy.copy(self)
         other._place(self.space, arguments.number("C", C, infinite=True))
         return other
@@ -157,6 +162,7 @@ class Problem:
         return other
 
     def unconstrained(self) -> Self:
+        """The same problem without its constraints and bounds."""
         other = copy.copy(self)
         other.constraints = None
         return other
@@ -300,6 +306,7 @@ class Problem:
         return f"½‖{v}‖²" if self.plain_ridge else f"R*({v})"
 
     def mathematics(self) -> str:
+        """The primal and the dual, a line each."""
         penalty, C = (f"{self.penalty.formula} + C ", "C") if self.penalised else ("", "")
         features = "x" if self.space.explicit else "φ(x)"
         conjugate = f" − {self.conjugate_of(f'Σ β{features}')}  subject to  "

@@ -22,6 +22,8 @@ _SHOWN = 6  # coefficients, and classes, in a printed solution
 
 
 class Status(StrEnum):
+    """A string: "optimal", "separated", "inaccurate", "time_limit" or "iteration_limit"."""
+
     OPTIMAL = "optimal"
     SEPARATED = "separated"
     INACCURATE = "inaccurate"

@@ -51,7 +51,7 @@ def test_the_readme_shows_real_output(capsys):
     def words(text):  # times and the last digits vary between machines
         return re.findall(r"\b(?:[A-Za-z_]{3,}|0\.[1-9]\b)", text)
 
-    [code], [shown] = blocks("python", [ROOT / "README.md"]), blocks("text", [ROOT / "README.md"])
+    code, [shown] = blocks("python", [ROOT / "README.md"])[0], blocks("text", [ROOT / "README.md"])
     exec(code, {})
     assert words(capsys.readouterr().out) == words(shown)
 
@@ -66,16 +66,14 @@ def test_commands_in_the_manual_run(tmp_path, monkeypatch):
     X, y = blobs(60, 2)
     np.savetxt("loans.csv", np.c_[X, y], delimiter=",", header="pay,debt,lost", comments="")
     narrow = ["--sets", "breast", "--models", "logistic", "--solvers", "newton-cholesky"]
-    script = "".join(blocks("sh", [ROOT / "README.md", *ROOT.glob("docs/*.md")]))
+    script = "".join(blocks("sh", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]))
     for line in re.split(r"\n|&&", script.strip()):
         program, *arguments = shlex.split(line, comments=True)
         if program == "dualgap":
-            bench = arguments[0] == "bench"
-            cut = (
-                ["--sets", "100 rows, array", "--models", "storage"]
-                if "--interfaces" in line
-                else narrow
-            )
-            assert main(arguments + cut * bench) == 0, line
+            if "--interfaces" in line:
+                arguments += ["--sets", "100 rows, array", "--models", "storage"]
+            elif arguments[0] == "bench":
+                arguments += narrow[2:] if "loans.csv" in line else narrow
+            assert main(arguments) == 0, line
         else:
             assert program in ("pip", "pytest") and {*re.findall(r"\[(\w+)\]", line)} <= {*extras}
