@@ -13,7 +13,7 @@ from scipy.linalg import lapack
 from dualgap.problems.losses.base import BoxQP
 from dualgap.problems.points import Point
 from dualgap.problems.problem import Problem
-from dualgap.problems.support.arrays import Array, smallest
+from dualgap.problems.support.arrays import ROUNDOFF, Array, smallest
 from dualgap.problems.support.deadline import seconds_left
 from dualgap.solvers.core.run import Run
 from dualgap.solvers.semismooth import newton
@@ -76,7 +76,10 @@ def maximise(K: Array, qp: BoxQP, beta: Array, run: Run) -> Array:
         steps, _ = newton.minimise(system, band, 1e-300, min(_MOST_STEPS, run.iterations_left))
         run.advance(steps)
         violation = np.abs(beta - centre).max() / sigma
-        settled += violation <= 1e-3 * run.tol * unit or sigma * size >= _LAST_CONDITION
+        rounding = ROUNDOFF * size * float(np.linalg.norm(beta))  # of a score
+        settled += (
+            violation <= max(1e-3 * run.tol * unit, rounding) or sigma * size >= _LAST_CONDITION
+        )
         if settled >= 2 or run.spent or not np.isfinite(violation):
             break
         sigma = min(sigma * (30 if steps <= 3 else 5), _LAST_CONDITION / size)

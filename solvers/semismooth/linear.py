@@ -12,6 +12,7 @@ from dualgap.problems.support.arrays import FREE_COPY_BYTES, WORTH_COMPILING
 from dualgap.solvers.core.run import Run
 from dualgap.solvers.core.sampling import leverage, stratified
 from dualgap.solvers.semismooth.alm import lagrangian, without_proximal_term
+from dualgap.solvers.semismooth.frank_wolfe import nearest_point
 from dualgap.solvers.semismooth.pieces import Hint, typical_multiplier
 from dualgap.solvers.semismooth.systems import LinearSystem
 from dualgap.solvers.semismooth.working_set import screened
@@ -62,6 +63,11 @@ def estimate(
     in_place = data.rows.resident() is not None
     if start is not None and start.coef is None:
         start = None
+    if start is None and in_place and _suits_frank_wolfe(problem):
+        point, gap = nearest_point(problem, run, tol / 2)
+        if gap <= tol / 2:
+            return point, True
+        start = point if gap <= _SAMPLE_TOL else None
     if start is None and data.n >= max(_TALL * data.d, _FEWEST_TO_SAMPLE):
         start, hint = _from_a_sample(problem, run, sample_size, system)
     elif start is None and in_place and _suits_sweeps(problem):
@@ -77,7 +83,7 @@ def estimate(
     if start is None or size > most or (in_place and size > _WORTH_SCREENING * data.n):
         return inner(problem, start)
     if in_place:
-        size = int(min(_AMPLE * misplaced, most))
+        size = max(size, int(min(_AMPLE * misplaced, _within_the_certificates_memory(problem))))
     sure = sure or data.columns.has_rare_values
     return screened(problem, run, start, size, inner, tol, sure)
 
@@ -87,6 +93,12 @@ def _most_to_copy(problem: Problem) -> float:
     data = problem.data
     allowed = max(FREE_COPY_BYTES, data.rows.entries * data.X.dtype.itemsize / 8)
     return float(data.n * allowed / (8 * data.rows.entries + 1))
+
+
+def _within_the_certificates_memory(problem: Problem) -> float:
+    """Rows. The certificate takes about 5 numbers a row, and a working row 25 and two copies."""
+    rows = problem.data.rows
+    return 5 * rows.n / (25 + 2 * rows.entries / rows.n)
 
 
 def _from_a_sample(
@@ -104,6 +116,10 @@ def _from_a_sample(
         refuse_if_infeasible(problem, np.bincount(index, np.abs(beta), data.n))
     hint = Hint(typical_multiplier(sample, beta), data.n * math.sqrt(data.d / size) / 3)
     return Point(coef, intercept - float(data.columns.origin @ coef)), hint
+
+
+def _suits_frank_wolfe(problem: Problem) -> bool:
+    return bool(problem.balance) and problem.plain_ridge and not problem.constraints
 
 
 def _suits_sweeps(problem: Problem) -> bool:

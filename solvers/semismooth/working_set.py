@@ -125,7 +125,8 @@ def screened(
         restriction = Restriction(problem, working & live, side)
         guess = restriction.lower(start)
         found, solved = inner(restriction.small, guess)
-        point, scale = restriction.lift(found), _objective_size(restriction.small, found)
+        point = restriction.lift(found)
+        scale = problem.gap_scale(_objective_size(restriction.small, found), False)
         if not solved or run.spent:
             return point, False
         if not sure and restriction.likely_error(guess, found, distance) < _UNLIKELY * tol * scale:

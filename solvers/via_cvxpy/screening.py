@@ -8,6 +8,7 @@ from dualgap.problems.problem import Problem
 from dualgap.solvers import routing
 from dualgap.solvers.core.run import Method, Report, Run
 from dualgap.solvers.semismooth.methods import LAGRANGIAN
+from dualgap.solvers.tidy import tidy
 
 _ROUGH_TOL = 1e-3  # of the start, which only has to sort the rows
 _USABLE_GAP = 1e-2  # a restricted problem's, for its answer to say which rows are misplaced
@@ -33,9 +34,12 @@ def solve_screened(run: Run, start: Point | None, size: int, whole: Method) -> R
 
     def inner(small: Problem, guess: Point) -> tuple[Point, bool]:
         nonlocal report
-        part = run.within(small, run.tol / 4)
+        # Where the optimum may be 0 the gap's scale has a floor, which merging rows can raise.
+        floor, own_floor = problem.gap_scale(0.0, False), small.gap_scale(0.0, False)
+        part = run.within(small, run.tol / 4 * (floor / own_floor if own_floor > floor else 1.0))
         if not part.spent:
             part.apply(whole, None)
+            tidy(part)  # noise in a w that is 0 would put half the rows on the wrong side
             report = part.report
         if part.best is None:
             return judge(small, guess, part.tol).point(small), False

@@ -24,7 +24,7 @@ def example(loss, n, ridge=None, offset=False, intercept=True, layout=np.asarray
     weights, shift = np.arange(n) % 4 / 2, random.normal(size=n) * offset
     options = {"sample_weight": weights}
     if loss == "novelty":
-        X, y, C = X + 2, np.ones(n), 1.0
+        X, y, C = X + 1.1, np.ones(n), 1.0
         problem = dg.NoveltySVM(layout(X), 0.3, "linear", **options)
     else:
         options |= {"penalty": dg.L2(ridge), "offset": shift if offset else None}
@@ -195,3 +195,17 @@ def test_max_iter_and_a_warm_start(solver):
         short = dg.solve(problem, solver, max_iter=3)
     assert short.status == "iteration_limit" and short.iterations == 3
     assert_optimal(dg.solve(problem, solver, warm_start=short), exact)
+
+
+def test_a_one_class_hull_far_from_the_origin_takes_a_few_passes():
+    X = np.round(blobs(5000)[0], 1) + 5
+    solution = dg.solve(dg.NoveltySVM(X, 0.2, "linear"), "lagrangian")
+    lowest = np.argsort(X @ solution.coef)[:1000]
+    assert_allclose(solution.coef, X[lowest].sum(axis=0), rtol=1e-3)
+    assert solution.status == "optimal" and solution.iterations <= 4
+
+
+@pytest.mark.parametrize("solver", ["lagrangian", "clarabel"])
+def test_a_one_class_hull_that_holds_the_origin(solver):
+    solution = dg.solve(dg.NoveltySVM(blobs(1500)[0], 0.3, "linear"), solver, max_iter=300)
+    assert solution.status == "optimal" and not solution.coef.any()
