@@ -122,19 +122,19 @@ def choose(weights: Array, beta: Array, free: Array, box: Box, sigma: float, rad
     return band
 
 
-@in_place
+@compiled
 def count_stale(weights: Array, beta: Array, box: Box, sigma: float, rows: Array) -> int:
     """How many rows, other than these, no longer have the β that their residuals call for."""
     low, high, epsilon, centre, residuals, _ = box
-    count = 0
+    stale, count = np.empty(len(low), np.bool_), 0
     for i in range(len(low)):
         rate = sigma * weights[i]
         due = _multiplier(centre[i] + rate * residuals[i], rate * epsilon, low[i], high[i])
-        count += due != beta[i]
-    for i in rows:
-        rate = sigma * weights[i]
-        due = _multiplier(centre[i] + rate * residuals[i], rate * epsilon, low[i], high[i])
-        count -= due != beta[i]
+        stale[i] = due != beta[i]
+    for k in range(len(rows)):
+        stale[rows[k]] = False
+    for i in range(len(low)):
+        count += stale[i]
     return count
 
 

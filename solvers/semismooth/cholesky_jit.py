@@ -3,6 +3,7 @@
 A step on a small table takes microseconds, so the whole of `newton.minimise` is compiled for it.
 """
 
+from collections.abc import Callable
 from types import FunctionType
 from typing import NamedTuple
 
@@ -157,4 +158,4 @@ refresh = compiled(_refresh)
 # A copy of the loop that belongs to this module, so that its cached code follows all the above.
 _loop = FunctionType(newton.minimise.__code__, vars(newton))
 _loop.__module__ = __name__
-minimise = compiled(_loop)
+minimise: Callable[[Hessian, Band, float, int], tuple[int, bool]] = compiled(_loop)

@@ -36,7 +36,9 @@ def solve_screened(run: Run, start: Point | None, size: int, whole: Method) -> R
         nonlocal report
         # Where the optimum may be 0 the gap's scale has a floor, which merging rows can raise.
         floor, own_floor = problem.gap_scale(0.0, False), small.gap_scale(0.0, False)
-        part = run.within(small, run.tol / 4 * (floor / own_floor if own_floor > floor else 1.0))
+        part = run.within(
+            small, run.tol / 4 * (floor / own_floor if 0 < floor < own_floor else 1.0)
+        )
         if not part.spent:
             part.apply(whole, None)
             tidy(part)  # noise in a w that is 0 would put half the rows on the wrong side
