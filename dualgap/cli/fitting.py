@@ -13,7 +13,6 @@ from dualgap.problems.support.arrays import Array
 from dualgap.solvers.multiclass import Make, Split
 from dualgap.solvers.selection.chain import Limits
 from dualgap.solvers.selection.cross_validation import search
-from dualgap.solvers.selection.folds import takes_gamma
 from dualgap.solvers.selection.subjects import Subject, subject_of
 from dualgap.solvers.solve import solve_quietly
 
@@ -111,7 +110,4 @@ def cross_validated(
     limits = Limits(arguments.tol, time_limit=arguments.time_limit)
     restate = restandardized if arguments.standardize else None
     subject = subject_of(statement)
-    gammas = None
-    if takes_gamma(subject.whole):  # as it was given: a Split has already made it a number
-        gammas = ["scale" if arguments.gamma is None else arguments.gamma]
-    return search(subject, None, arguments.cv, arguments.score, gammas, limits, restate=restate)
+    return search(subject, None, arguments.cv, arguments.score, None, limits, restate=restate)

@@ -106,8 +106,7 @@ class Single(Subject):
 class Many(Subject):
     """A class's score is its own problem's decision value or, among pairs, its votes.
 
-    A Split keeps its γ and its class weights only as numbers. So a search that is to learn γ in
-    each fold must be given gammas=["scale"], and class weights must not be "balanced".
+    A Split keeps its class weights only as numbers, so they must not be "balanced".
     """
 
     def __init__(self, split: Split) -> None:

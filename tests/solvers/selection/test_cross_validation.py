@@ -162,7 +162,7 @@ def test_many_class_svms_agree_with_grid_search(y, pairwise):
     found, wanted = grid_search(estimator, X, y, folds=FOLDS)
     make = dg.KernelSVM if pairwise else partial(dg.SoftMarginSVM, loss="squared_hinge")
     split = Split.of(make, X, y, pairwise)
-    result = search(Many(split), CS, FOLDS, None, ["scale"] if pairwise else None, chain.Limits())
+    result = search(Many(split), CS, FOLDS, None, None, chain.Limits())
     assert_allclose(by_fold(result), wanted)
     assert (result.solution.predict(X) == found.predict(X)).all()
 
