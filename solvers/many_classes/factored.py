@@ -25,7 +25,8 @@ _LEAST_STEPS = 2  # from which to measure a rate of convergence
 _KEPT_PAIRS = 2  # they give a new preconditioner its scale; older ones mislead it
 _WHOLE_HESSIANS = 2  # the last resort waits until this many would have been paid for
 _SETTLED = 0.1  # blocks wait until a step lowers the objective by less than this share
-_SAVING = 0.4  # the share of the remaining steps that a new preconditioner is expected to save
+_SAVING = 0.5  # the share of the remaining steps that a new preconditioner is expected to save
+_RATE_STEPS = 5  # over which the rate of convergence is measured
 _MORE_ROWS = 1.4  # each new set of blocks draws this many times the rows of the last
 
 
@@ -76,9 +77,6 @@ class FactoredHessians(Hessians):
         if self.by_blocks:
             recent = state.beta if self._recent is None else self._recent
             self._recent = recent + _SWING * (trial.beta - recent)
-
-    def expected_gap(self, state: State, decrement: float) -> float:
-        return self.objective.plain_gap(state.gradient)
 
     def multipliers(self, state: State, allowance: float) -> Array:
         self.objective.use_float64()  # for any further steps, in case float32 misjudged the gap
@@ -134,7 +132,7 @@ class FactoredSteps(QuasiNewton):
 
     def _steps_left(self, state: State) -> float:
         """At the rate at which the decrement has lately fallen."""
-        recent = self._decrements[-self._age :]
+        recent = self._decrements[-min(self._age, _RATE_STEPS) :]
         rate = (math.log(recent[0]) - math.log(recent[-1])) / (len(recent) - 1)
         gap = max(self.objective.plain_gap(state.gradient), recent[-1])
         return math.log(1 + gap / (self._tol * state.value + 1e-300)) / max(rate, 1e-3)

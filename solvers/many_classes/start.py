@@ -19,7 +19,7 @@ _SAMPLE = 1000  # rows, to fit one number
 
 def start_pays(objective: SoftmaxObjective, memory_mb: float) -> bool:
     """It saves up to three passes."""
-    cheap = kronecker.cost(objective) < 2.5 * objective.pass_cost
+    cheap = kronecker.cost(objective) < 2 * objective.pass_cost
     return cheap and kronecker.memory(objective) <= 1e6 * memory_mb
 
 
