@@ -14,7 +14,7 @@ from dualgap.solvers.many_classes.start import discriminant, start_pays
 from dualgap.solvers.smooth.newton import Newton, first_state, minimise
 from dualgap.solvers.smooth.quasi_newton import QuasiNewton
 
-_MOST_HESSIAN_PASSES = 30  # for a dearer whole Hessian, more steps with a factored one cost less
+_MOST_HESSIAN_PASSES = 20  # for a dearer whole Hessian, more steps with a factored one cost less
 
 
 def _supports(problem: Problem) -> bool:
@@ -27,7 +27,9 @@ def _whole(objective: SoftmaxObjective) -> bool:
     cost = SampledSoftmaxHessians(objective).cost
     if objective.tiny or not objective.strongly_convex:
         return cost < math.inf
-    return cost < _MOST_HESSIAN_PASSES * objective.pass_cost
+    # Only the whole Hessian sees which few classes share a rare value.
+    passes = _MOST_HESSIAN_PASSES * (2 if objective.data.columns.has_rare_values else 1)
+    return cost < passes * objective.pass_cost
 
 
 def _cost(problem: Problem) -> float:
@@ -48,7 +50,6 @@ def _newton(problem: Problem, run: Run, start: Point | None) -> None:
     objective, theta = SoftmaxObjective(problem), None
     directions: QuasiNewton
     if _whole(objective):
-        objective.use_float64()  # the Hessians cost more than the passes, and need every digit of β
         directions = QuasiNewton(objective, SampledSoftmaxHessians(objective))
     else:
         objective.copy_if_useful(run.memory_mb)

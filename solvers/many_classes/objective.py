@@ -48,8 +48,8 @@ class SoftmaxObjective(Objective):
         if rows.sparse:
             arithmetic = self.classes * (6 * rows.n + 0.6 * rows.entries)
         else:
-            per_byte = 0.5 * self.classes * rows.n + (0.06 + 0.006 * self.classes) * rows.entries
-            arithmetic = np.dtype(precision).itemsize * per_byte
+            arithmetic = 5 * self.classes * rows.n + (0.3 + 0.024 * self.classes) * rows.entries
+            arithmetic *= 1 if precision is np.float32 else 1.5
         self.pass_cost = costs.CALL + arithmetic + 30 * self.size  # with the step's own algebra
 
     def use_float64(self) -> None:
@@ -139,7 +139,7 @@ def _tile_height(d: int, classes: int) -> int:
     """Packing X would cost as much as a product with few classes, and OpenBLAS skips that for a
     result of up to 1,200 entries from up to 10⁶ multiplications. Otherwise taller is better."""
     unpacked = min(1200, 1_000_000 // d) // classes // 8 * 8
-    return unpacked if unpacked >= 24 and d >= 64 else 256
+    return unpacked if unpacked >= 24 and d >= 32 else 256
 
 
 def _chunk_terms(

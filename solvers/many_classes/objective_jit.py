@@ -35,7 +35,8 @@ def softmax_terms(scores: Array, b: Array, labels: Array, cost: Array, balance: 
             rivals[i] += line[i]
     loss = 0.0
     for i in range(n):
-        excess = rivals[i] + (exp(own[i]) - 1) if own[i] else rivals[i]  # Σ odds − 1
+        shortfall = min(exp(own[i]) - 1, 0.0)  # the comparison keeps the sum from being reordered
+        excess = rivals[i] + shortfall  # Σ odds − 1
         loss += cost[i] * (log1p(excess) - own[i])
         scale[i] = -cost[i] / (1 + excess)
     for i in range(n):
@@ -47,6 +48,15 @@ def softmax_terms(scores: Array, b: Array, labels: Array, cost: Array, balance: 
             total += line[i]
         balance[k] += total
     return loss
+
+
+@in_place
+def _subtract(values: Array, pattern: Array, out: Array) -> None:
+    """`values` less as many repeats of `pattern` as they are long."""
+    for start in range(0, len(values), len(pattern)):
+        source, target = values[start : start + len(pattern)], out[start:]
+        for j in range(len(source)):
+            target[j] = source[j] - pattern[j]
 
 
 @compiled
@@ -61,13 +71,13 @@ def dense_terms(
     (classes, d), loss = W.shape, 0.0
     balance, image = np.zeros(classes), np.zeros(W.shape)
     tile, part = np.empty((height, d), W.dtype), np.empty(W.shape, W.dtype)
+    centres = np.empty((512 // d + 1) * d, W.dtype)  # repeated, so that short rows vectorise
+    for j in range(len(centres)):
+        centres[j] = centre[j % d]
     space = np.empty(classes * height, W.dtype)
     for start in range(0, len(X), height):
         count = min(height, len(X) - start)
-        for i in range(count):
-            row, centred = X[start + i], tile[i]
-            for j in range(d):
-                centred[j] = row[j] - centre[j]
+        _subtract(X[start : start + count].reshape(-1), centres, tile.reshape(-1))
         scores = space[: classes * count].reshape(classes, count)
         np.dot(W, tile[:count].T, scores)
         cut = slice(start, start + count)
