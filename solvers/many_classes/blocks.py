@@ -113,10 +113,10 @@ def _within_reach(
     """Rows on this machine for as many of the first samples as may be gathered at once."""
     if rows.local:
         return rows, samples
-    index, count = samples[0].index, 1
+    index, count = samples[0].chosen, 1
     for sample in samples[1:]:
-        if len(union := np.union1d(index, sample.index)) > rows.most_gathered:
+        if len(union := np.union1d(index, sample.chosen)) > rows.most_gathered:
             break
         index, count = union, count + 1
-    batch = [each._replace(index=np.searchsorted(index, each.index)) for each in samples[:count]]
+    batch = [each._replace(chosen=np.searchsorted(index, each.chosen)) for each in samples[:count]]
     return rows_of(rows.take(index)), batch

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dualgap.problems.data.rows import Rows, total
-from dualgap.problems.support.arrays import Array, dense
+from dualgap.problems.support.arrays import Array, Matrix, dense
 from dualgap.problems.support.threads import parallel_map
 from dualgap.solvers.many_classes.objective import SoftmaxObjective
 
@@ -22,7 +22,7 @@ def probabilities(beta: Array, labels: Array, cost: Array) -> Array:
     """P from β = c(Y − P), with a line for each class."""
     P = np.multiply(beta.T, -np.divide(1, cost + (cost == 0), dtype=beta.dtype), order="C")
     P[labels, np.arange(len(labels))] += 1
-    return np.maximum(P, _LEAST_PROBABILITY, out=P)
+    return np.asarray(np.maximum(P, _LEAST_PROBABILITY, out=P))
 
 
 def class_curvatures(beta: Array, cost: Array) -> Array:
@@ -57,13 +57,13 @@ def class_laplacian(objective: SoftmaxObjective, beta: Array) -> Array:
 class Sample(NamedTuple):
     """Rows, their weights, and for each the line of `centres` that is taken from it."""
 
-    index: Array
+    chosen: Array
     weights: Array
     centres: Array
     which: Array
 
     def part(self, cut: slice) -> "Sample":
-        return Sample(self.index[cut], self.weights[cut], self.centres, self.which[cut])
+        return Sample(self.chosen[cut], self.weights[cut], self.centres, self.which[cut])
 
 
 def sampled_gram(rows: Rows, sample: Sample, precision: type[Any]) -> Array:
@@ -71,11 +71,12 @@ def sampled_gram(rows: Rows, sample: Sample, precision: type[Any]) -> Array:
     from dualgap.solvers.core.lapack_jit import add_gram
     from dualgap.solvers.many_classes.objective_jit import gather
 
-    X, width = rows.resident(), rows.d + 1
+    X: Matrix = rows.resident()
+    width = rows.d + 1
     direct = X is not None and not rows.sparse and X.flags.c_contiguous
     gram, tile = np.zeros((width, width), precision), np.empty((_GATHERED_ROWS, width), precision)
     centres = sample.centres.astype(precision, "C")
-    for start in range(0, len(sample.index), _GATHERED_ROWS):
+    for start in range(0, len(sample.chosen), _GATHERED_ROWS):
         index, weights, _, which = sample.part(slice(start, start + _GATHERED_ROWS))
         if not direct:
             X, index = dense(rows.take(index)), np.arange(len(index))

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from dualgap.problems.data.rows import DenseRows, Rows
+from dualgap.problems.data.rows import DenseRows, Rows, total
 from dualgap.problems.data.slabs import sum_over_slabs
 from dualgap.problems.losses.softmax import Softmax, own_class
 from dualgap.problems.problem import Problem
@@ -90,7 +90,7 @@ class SoftmaxObjective(Objective):
         if len(parts) > 1:  # joined here, to keep a line for each class
             losses, balances, betas, images = zip(*parts, strict=True)
             beta = np.concatenate([part.T for part in betas], axis=1).T
-            parts = [(sum(losses), sum(balances), beta, sum(images))]
+            parts = [(float(sum(losses)), total(balances), beta, total(images))]
         state = self.assemble(theta, parts)
         return state._replace(value=state.value + self._drift)
 
