@@ -63,9 +63,11 @@ class KernelRows:
     def taken_over(self) -> bool:
         return self._heir is not None
 
-    def holds_whole(self) -> bool:
-        """Whether the whole matrix is cheap. With wide rows, most of it would never be used."""
-        return len(self.points) <= min(self.most_working, 800 if self.dear else 2000)
+    def holds_whole(self, moving: int) -> bool:
+        """Whether the whole matrix is worth computing, if about this many of its rows are used."""
+        n = len(self.points)
+        wasteful = self.dear or (self.points.work >= _WORTH_KEEPING and 4 * moving < n)
+        return n <= min(self.most_working, 800 if wasteful else 2000)
 
     @cached_property
     def _strips(self) -> list[tuple[slice, Points]]:

@@ -88,7 +88,8 @@ class Search:
         """
         n = len(dual.beta)
         violations, recent, may_shrink = np.empty(n), np.zeros(0, np.intp), True
-        whole = rows.block(np.arange(n)) if rows.holds_whole() else None
+        moving = np.count_nonzero(dual.beta) or n
+        whole = rows.block(np.arange(n)) if rows.holds_whole(moving) else None
         while not self.stopped:
             gap, scale = self._gap(dual, violations), abs(self.value)
             if not gap > max(tol * scale, floor or 0.0):
