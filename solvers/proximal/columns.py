@@ -38,9 +38,6 @@ class Design(NamedTuple):
             return float(len(self.slot) * self.columns.shape[1])
         return float((self.columns[2][self.slot + 1] - self.columns[2][self.slot]).sum())
 
-    def among(self, chosen: Array) -> "Design":
-        return Design(self.columns, self.slot[chosen], self.output[chosen])
-
 
 class ColumnStore(ABC):
     """Solvers' intercept is measured for the columns less `centre`."""
@@ -150,7 +147,7 @@ class _DenseStore(ColumnStore):
         length = float(np.linalg.norm(beta)) or 1.0
         v = columns_jit.rounded_products(codes, (beta[0] / length).astype(np.float32))
         v = (v + np.copysign(_ERRORS / 12**0.5, v)) * steps * length
-        return np.append(v, 0.0)[:, None]
+        return np.append(v, beta.sum())[:, None]
 
 
 def _local(rows: Rows) -> Rows:

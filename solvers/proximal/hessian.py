@@ -54,7 +54,8 @@ class Hessian:
             for output in np.unique(design.output[held:]):
                 own = np.flatnonzero(design.output == output)
                 block = np.empty((np.count_nonzero(own >= held), len(own)))
-                self._products(design.among(own), roots, block)
+                alone = Design(design.columns, design.slot[own], np.zeros_like(own))
+                self._products(alone, roots[output : output + 1], block)
                 self.gram[np.ix_(own[own >= held], own)] = block
         columns_jit.mirror(self.gram, held, m)
         self.diagonal = self.gram.diagonal()[:m].copy()

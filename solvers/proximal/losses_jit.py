@@ -38,18 +38,23 @@ def box_quadratic(
 @compiled
 def linearised(
     beta: Array, h: Array, a: Array, change: Array, new_beta: Array, new_h: Array
-) -> tuple[Array, float]:
-    """β − (diag h − aaᵀ)·change, and to second order its Fenchel-Young gap at the new scores."""
+) -> tuple[Array, float, float]:
+    """β − (diag h − aaᵀ)·change, and to second order its Fenchel-Young gap at the new scores.
+
+    The last value is its distance from the new β on the rows where that has reached a bound.
+    """
     mean = np.zeros(beta.shape[1] * (len(a) > 0))
     for k in range(len(a)):
         for i in range(len(mean)):
             mean[i] += a[k, i] * change[k, i]
-    moved, gap = np.empty(beta.shape), 0.0
+    moved, gap, outside = np.empty(beta.shape), 0.0, 0.0
     for k in range(len(beta)):
         for i in range(beta.shape[1]):
             moved[k, i] = beta[k, i] - h[k, i] * change[k, i]
         for i in range(len(mean)):
             moved[k, i] += a[k, i] * mean[i]
         for i in range(beta.shape[1]):
-            gap += (moved[k, i] - new_beta[k, i]) ** 2 / (new_h[k, i] + 1e-9 * h[k, i] + 1e-100)
-    return moved, gap / 2
+            square, curved = (moved[k, i] - new_beta[k, i]) ** 2, new_h[k, i] > 0
+            gap += square / ((new_h[k, i] if curved else np.inf) + 1e-300)
+            outside += 0.0 if curved else square
+    return moved, gap / 2, np.sqrt(outside)

@@ -130,7 +130,7 @@ class Iterate:
                 break
             previous, v = gap * residual, None
             forcing = 0.0 if gap <= 30 * tol else _FORCING
-            self._review_hessian(step, gap > max(_SLOW * decrease, tol))
+            self._review_hessian(step, gap > max(_SLOW * decrease, tol) or self._has_other_rows())
         return False
 
     def _step(self, v: Array, tol: float, forcing: float) -> tuple[float, float, float]:
@@ -165,9 +165,12 @@ class Iterate:
 
         if scale != 1:
             change *= scale
-        self.beta, gap = losses_jit.linearised(terms.beta, hessian.h, hessian.a, change, *new[1:3])
+        self.beta, gap, outside = losses_jit.linearised(
+            terms.beta, hessian.h, hessian.a, change, *new[1:3]
+        )
         roots = np.sqrt(scale * hessian.diagonal)
         missed = damping * np.abs(p) + hessian.error * roots * np.linalg.norm(roots * p)
+        missed += outside * self._sizes
         return gap / objective, max(residual, float((missed / allowed).max())), -slope / objective
 
     def _search(
@@ -188,17 +191,15 @@ class Iterate:
         """The residuals that would add about `tol` to the relative gap.
 
         Scaling β down by a share costs that share of R(w). A ridge makes the cost quadratic. The
-        repair of a free column's residual moves the others' by as much, for their sizes.
+        repair of a free column's residual moves the others' by as much for their sizes, and β too.
         """
         entries, budget = self.entries, tol * objective
-        share = min(budget / (penalty + 1e-300) / 2, 1e-3)
+        share = min(budget / (penalty + 1e-300) / 2, 0.1)
         allowed = np.maximum(share * entries.l1, np.sqrt(budget / len(entries) * entries.l2))
-        rounding = _ROUNDING * math.sqrt(self.data.n * np.vdot(self.terms.beta, self.terms.beta))
-        per_size = np.min(allowed / self._sizes, where=allowed > 0, initial=np.inf)
-        if per_size == np.inf:
-            per_size = tol * rounding / _ROUNDING
+        mass = math.sqrt(self.data.n * np.vdot(self.terms.beta, self.terms.beta))  # ≥ Σ|β|
+        per_size = np.min(allowed / self._sizes, where=allowed > 0, initial=tol * mass / 2)
         allowed = np.where(allowed > 0, allowed, per_size * self._sizes)
-        return np.asarray(np.maximum(allowed, rounding * self._sizes / 10 + 1e-300))
+        return np.asarray(np.maximum(allowed, _ROUNDING / 10 * mass * self._sizes + 1e-300))
 
     def _new_subproblem(self) -> Subproblem:
         m, n, sparse = len(self.entries), self.data.n, self.store.rows.sparse
@@ -215,6 +216,11 @@ class Iterate:
         self._subproblem = Subproblem(self.entries, hessian)
         self._wasted = 0.0
         return self._subproblem
+
+    def _has_other_rows(self) -> bool:
+        """Whether a piecewise quadratic loss now curves on other rows than its Hessian's."""
+        assert self._subproblem is not None
+        return bool(((self.terms.h > 0) != (self._subproblem.hessian.h > 0)).any())
 
     def _review_hessian(self, step: int, slow: bool) -> None:
         """Keep it until the further steps that it causes have cost as much as a new one."""

@@ -20,6 +20,9 @@ _MOST_ROUNDS = 30  # of sweeps and a Newton step; the outer iteration goes on fr
 _MOST_SWEEPS = 8  # in a round, if the support will not settle
 _FAST_SWEEP = 0.4  # sweeps that cut the residual to this share need no help
 _MOST_CG_STEPS = 200
+_ROWS_PER_STEP = 100  # a Cholesky factor costs one step for each so many of its rows
+_MOST_SHORTENINGS = 6
+_FIRST_DAMPING = 1e-4
 _CG_FORCING = 1e-2  # of the residual, beyond which it is better to look at the support again
 _FEW_CHANGES = 0.1  # of the members, below which updating a factor beats starting afresh
 
@@ -36,6 +39,7 @@ class Subproblem:
         room = 0 if hessian.gram is None else len(hessian.gram)
         self.factor, self.members = buffers.empty((room, room)), np.empty(room, np.int64)
         self.count = 0  # of the members, on which the factor is
+        self.radial_damping = 0.0  # a share: see `_projected_step`
         self.passes = 0  # products with H in the last solve
         self.cover(entries)
 
@@ -131,20 +135,24 @@ class Subproblem:
         l1, ridge = self.l1[members], self.ridge[members]
         norms = entries.norms(x) + 1e-300
         unit = x / norms
-        # The Hessian of λ‖x‖ is this times I − uuᵀ.
-        bend = l1 / norms * (entries.block_sums(np.ones(len(x))) > 1)
+        # The Hessian of λ‖x‖ is bend·(I − uuᵀ). Leaving out uuᵀ would give a majoriser, as in
+        # iteratively reweighted least squares, so leaving out a share of it damps the step.
+        bend, radial = l1 / norms, unit * np.sqrt(1 - self.radial_damping)
+        if not entries.grouped:
+            bend, radial = bend * self.radial_damping, 0 * unit
         slope = self.linear[members] + ridge * x + jit.products(self.H, self.state, members)
 
         def times(p: Array) -> Array:
             product = jit.products(self.H, self._state_of(members, p), members) + ridge * p
-            if entries.grouped:
-                product += bend * (p - unit * entries.block_sums(unit * p))
-            return product
+            return np.asarray(product + bend * (p - radial * entries.block_sums(radial * p)))
 
-        precondition = self._preconditioner(entries, members, unit, bend)
+        precondition = self._preconditioner(entries, members, radial, bend)
         limit = goal * self.allowed[members] / 2
-        step = _conjugate_gradients(times, precondition, -(slope + l1 * unit), limit)
-        for _ in range(30):
+        most = _MOST_CG_STEPS if self.hessian.gram is None else 2 + len(x) // _ROWS_PER_STEP
+        step, solved = _conjugate_gradients(times, precondition, -(slope + l1 * unit), limit, most)
+        if not solved:
+            self.count = 0
+        for attempt in range(_MOST_SHORTENINGS):
             new = np.clip(x + step, entries.low, entries.high)
             new[(entries.block_sums(new * unit) <= 0) & (l1 > 0)] = 0
             change = new - x
@@ -154,8 +162,10 @@ class Subproblem:
             if change @ (slope + curvature / 2) + l1 @ growth < 0:
                 self.x[members] = new
                 self.state += state
+                self.radial_damping /= 1 if attempt else 4
                 return
             step /= 3
+            self.radial_damping = min(max(3 * self.radial_damping, _FIRST_DAMPING), 1.0)
 
     def _state_of(self, members: Array, p: Array) -> Array:
         state = self.hessian.state()
@@ -166,24 +176,31 @@ class Subproblem:
     def _preconditioner(
         self, entries: Entries, members: Array, unit: Array, bend: Array
     ) -> Callable[[Array], Array]:
-        """A Cholesky factor, which may be an earlier step's, or else H's diagonal stands for H."""
-        if self.hessian.gram is not None:
-            if not np.array_equal(members, self.members[: self.count]):
-                self._factorise(members, bend, unit)
-
-            def by_factor(residual: Array) -> Array:
-                residual = residual.copy()
-                jit.solve(self.factor, residual)
-                return residual
-
-            return by_factor
+        """A Cholesky factor, perhaps an earlier step's. Where there is none, H's diagonal serves."""
         diagonal = (self.hessian.diagonal + self.ridge)[members]
         inverse = 1 / (diagonal + bend)
-        if not entries.grouped:
-            return inverse.__mul__
         # The Sherman-Morrison formula, for each block.
-        weight = bend / (entries.block_sums(unit**2 * diagonal * inverse) + 1e-300) * unit * inverse
-        return lambda r: np.asarray(inverse * r + weight * entries.block_sums(unit * inverse * r))
+        denominator = self.radial_damping + entries.block_sums(unit**2 * diagonal * inverse)
+        weight = bend / (denominator + 1e-300) * unit * inverse
+
+        def by_diagonal(residual: Array) -> Array:
+            scaled: Array = inverse * residual
+            return scaled + weight * entries.block_sums(unit * scaled) if entries.grouped else scaled
+
+        if self.hessian.gram is None:
+            return by_diagonal
+        if not self.count or len(members) < 2 * _ROWS_PER_STEP:
+            self._factorise(members, bend, unit)
+        _, here, there = np.intersect1d(members, self.members[: self.count], True, True)
+
+        def by_factor(residual: Array) -> Array:
+            solved, scaled = np.zeros(self.count), by_diagonal(residual)
+            solved[there] = residual[here]
+            jit.solve(self.factor, solved)
+            scaled[here] = solved[there]
+            return scaled
+
+        return by_factor
 
 
 def _conjugate_gradients(
@@ -191,19 +208,23 @@ def _conjugate_gradients(
     precondition: Callable[[Array], Array],
     residual: Array,
     limit: Array,
-) -> Array:
+    most_steps: int,
+) -> tuple[Array, bool]:
+    """The step, and whether it met its goal."""
     goal = max(1.0, _CG_FORCING * float(np.abs(residual / limit).max()))
     step, direction = np.zeros(len(residual)), precondition(residual)
     energy = residual @ direction
-    for _ in range(_MOST_CG_STEPS):
+    for _ in range(most_steps):
         product = times(direction)
         if not (curvature := direction @ product) > 0:
             break
         step += energy / curvature * direction
         residual = residual - energy / curvature * product
-        if np.abs(residual / limit).max() <= goal or deadline.seconds_left() <= 0:
+        if np.abs(residual / limit).max() <= goal:
+            return step, True
+        if deadline.seconds_left() <= 0:
             break
         scaled, before = precondition(residual), energy
         energy = residual @ scaled
         direction = scaled + energy / before * direction
-    return step
+    return step, False

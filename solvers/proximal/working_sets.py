@@ -15,8 +15,11 @@ from dualgap.solvers.core.run import Run
 from dualgap.solvers.proximal.newton import Iterate
 
 FEW_ENTRIES = 64  # a model this small is worked on whole
-_FIRST_BLOCKS = 30
-_NEAR = 0.8  # a zero block with less saturation than this is not about to move
+_FIRST_BLOCKS = 60
+_GROWTH = 2  # new blocks in a round, for each that is in the support
+# A zero block may soon move if its saturation is as far below 1 as the worst is above, within:
+_NEAR = 0.85, 0.97
+_BALANCED = 1e-6  # |Σβ| against Σ|β|, below which β counts as meeting the intercept's constraint
 _MOST_ROUNDS = 100
 _ROUGH = 1e-2  # the gap that is enough while many blocks have yet to enter
 
@@ -35,13 +38,14 @@ def settle(iterate: Iterate, problem: Problem, tol: float, run: Run) -> bool:
     for _ in range(_MOST_ROUNDS):
         if run.spent:
             break
-        v = entries.flat(iterate.store.image(iterate.beta))
+        v = entries.flat(iterate.store.overestimate(iterate.beta))
         saturation = entries.saturation(v)
         support = (entries.norms(iterate.theta) > 0) | (entries.l1 == 0)
         known = iterate.chosen if reached < math.inf else support
         excess = float(np.max(saturation, where=~known, initial=1.0)) - 1
         if reached <= tol and not excess:
             return converged
+        candidates |= saturation > 1
         candidates &= ~_surely_zero(iterate, problem, v, saturation)
         if excess or reached == math.inf:
             iterate.work_on(_grown(iterate, support, saturation * candidates))
@@ -56,12 +60,13 @@ def settle(iterate: Iterate, problem: Problem, tol: float, run: Run) -> bool:
 
 
 def _grown(iterate: Iterate, support: Array, saturation: Array) -> Array:
-    """The support, and as many blocks again of those that are the most saturated."""
+    """The support, and the most saturated of the other blocks."""
     first = iterate.all.starts[:-1]
     outside = np.where(support, 0.0, saturation)
-    room, scores = max(_FIRST_BLOCKS, np.count_nonzero(support[first])), outside[first]
-    scores = scores[scores > _NEAR]
-    threshold = np.partition(scores, -room)[-room] if len(scores) > room else _NEAR
+    room, scores = max(_FIRST_BLOCKS, _GROWTH * np.count_nonzero(support[first])), outside[first]
+    near = min(max(2 - scores.max(), _NEAR[0]), _NEAR[1])
+    scores = scores[scores > near]
+    threshold = np.partition(scores, -room)[-room] if len(scores) > room else near
     return np.asarray(support | (outside >= threshold))
 
 
@@ -73,13 +78,15 @@ def _surely_zero(iterate: Iterate, problem: Problem, v: Array, saturation: Array
     entries, data, smoothness = iterate.all, problem.data, problem.loss.smoothness
     beta = iterate.beta.T if data.class_shape else iterate.beta[0]
     plain = smoothness and problem.penalty.free is None and not problem.constraints
-    if not plain or np.abs(v[entries.l1 == 0]).sum() > 1e-9 * np.abs(beta).sum():
+    if not plain or np.abs(v[entries.l1 == 0]).sum() > _BALANCED * np.abs(beta).sum():
         return np.zeros(len(v), dtype=bool)
     scale = 1 / np.max(saturation, where=entries.l1 > 0, initial=1.0)
     beta = problem.loss.clip(data.y, problem.cost, scale * beta)
     dual = problem.loss.dual_total(data.y, problem.cost, beta).value
     dual -= 0 if data.offset is None else np.vdot(beta, data.offset)
     primal = iterate.terms.value + entries.penalty(iterate.theta)
-    radius = math.sqrt(2 * (abs(primal - dual) + 1e-9 * primal) * smoothness * problem.cost.max())
+    radius = math.sqrt(
+        2 * (abs(primal - dual) + _BALANCED * primal) * smoothness * problem.cost.max()
+    )
     lengths = entries.norms(iterate.store.sizes[entries.column]) * math.sqrt(data.n)
     return np.asarray(scale * saturation + radius * lengths / entries.l1 < 1)
