@@ -84,7 +84,7 @@ class GroupLasso(SparsePenalty):
         return np.asarray(by_column(self.group_norms(x)[self.index], x))
 
     def norm_operations(self, x: Array) -> int:
-        return int(self.sizes.max()) + x[0].size + 2
+        return int(self.sizes.max() + x[0].size) + 2
 
     def operations(self, w: Array) -> int:
         return self.norm_operations(w) + blocked_depth(len(self.sizes))

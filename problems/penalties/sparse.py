@@ -53,7 +53,7 @@ class SparsePenalty(AbsolutePenalty):
         norms, l1 = self.block_norms(w), by_column(self.l1, w)
         at_zero = v / np.maximum(self.saturation(v), 1) * (l1 > 0)
         elsewhere = l1 * w / np.where(norms > 0, norms, 1) + by_column(self.l2, w) * w
-        return np.where(norms > 0, elsewhere, at_zero)
+        return np.asarray(np.where(norms > 0, elsewhere, at_zero))
 
     def conjugate(self, v: Array) -> float:
         inside = self.dual_norm(v) * (1 + gamma(self.norm_operations(v) + 4)) <= 1

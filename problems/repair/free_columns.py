@@ -23,12 +23,16 @@ from dualgap.problems.support.arrays import Array
 
 # Where too few rows are inside their box to be moved, β is shrunk by these shares to make room.
 _SHRINKAGES = (0.0, 0.0, 1e-11, 1e-9, 1e-7, 1e-4, 1e-1)
+_SETTLED = 1e-16  # of its terms: a residual this small is all rounding, so refinement can stop
 
 
 def with_free_columns(problem: Problem, point: Point) -> DualPoint:
     data, loss, constraints = problem.data, problem.loss, problem.constraints
     assert problem.penalty.free is not None and point.coef is not None
     chosen, free = np.append(problem.penalty.free, True), free_part(problem)
+    if point.beta is not None and not (constraints or isinstance(loss, LogLoss | Softmax)):
+        beta = loss.clip(data.y, problem.cost, point.beta)
+        return _projected(problem, free, beta, np.zeros(free.d + 1))  # which needs no scores
     zero = np.zeros(data.class_shape)[()]
     theta = data.to_local(point.coef, zero if point.intercept is None else point.intercept)
     scores = data.scores(theta)
@@ -73,9 +77,11 @@ def free_part(problem: Problem) -> Dataset:
         return data
     blocks, whole = data.rows.map(lambda block: block[:, np.flatnonzero(free)]), data.columns
     X = sp.vstack(blocks, "csr") if data.rows.sparse else np.vstack(blocks)
-    statistics = (part[free] for part in (whole.origin, whole.mean, whole.size, whole.fourth))
+    columns = Columns(
+        rows_of(X), whole.origin[free], whole.mean[free], whole.size[free], whole.fourth[free]
+    )
     names = tuple((data.names or range(data.d))[j] for j in np.flatnonzero(free).tolist())
-    return replace(data, X=X, columns=Columns(rows_of(X), *statistics), names=names)
+    return replace(data, X=X, columns=columns, names=names)
 
 
 def _widened(dual: DualPoint, chosen: Array) -> DualPoint:
@@ -112,11 +118,14 @@ def _projected(problem: Problem, free: Dataset, beta: Array, total: Array) -> Du
                 return nothing._replace(
                     obstacle=obstacles.collinearity(free) or obstacles.DOMINANT_ROWS
                 )
+        residual = free.transposed_times(beta) - total
         for _ in range(3):  # iterative refinement
-            beta = beta - room * free.times(factor.solve(free.transposed_times(beta) - total))
-        beta = loss.clip(y, cost, beta)
-        residual = np.abs(free.transposed_times(beta) - total)
-        if (residual <= STATIONARY / 100 * (sizes * np.abs(beta).sum() + np.abs(total))).all():
+            beta = loss.clip(y, cost, beta - room * free.times(factor.solve(residual)))
+            residual = free.transposed_times(beta) - total
+            terms = sizes * np.abs(beta).sum() + np.abs(total)
+            if (np.abs(residual) <= _SETTLED * terms).all():
+                return DualPoint(beta)
+        if (np.abs(residual) <= STATIONARY / 100 * terms).all():
             return DualPoint(beta)
         if room[cost > 0].min() == cost[cost > 0].min() and factor.rank >= np.count_nonzero(cost):
             break  # an exact fit, whose β is all rounding

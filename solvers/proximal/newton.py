@@ -12,7 +12,7 @@ import numpy as np
 
 from dualgap.problems.points import Point
 from dualgap.problems.problem import Problem
-from dualgap.problems.support.arrays import Array
+from dualgap.problems.support.arrays import Array, Intercept
 from dualgap.solvers.core import costs
 from dualgap.solvers.core.run import Run
 from dualgap.solvers.proximal import losses_jit
@@ -58,7 +58,7 @@ class Iterate:
         self.scores = self.store.design(self.all[support]).times(theta[support], self.shape)
         self.use(loss)
 
-    def start_at(self, coef: Array, intercept: Array) -> None:
+    def start_at(self, coef: Array, intercept: Intercept) -> None:
         theta = self.data.to_local(coef, intercept).reshape(self.data.d + 1, -1)
         theta[-1] += self.store.centre @ theta[:-1]
         self.move_to(self.all.flat(theta), self.loss)

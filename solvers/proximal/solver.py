@@ -62,6 +62,8 @@ def solve_piecewise(problem: Problem, run: Run, start: Point | None) -> Report:
         return box_quadratic(qp._replace(p=centred), cost / width)
 
     width, beta, tol, strictness = unit, np.zeros(data.n), 1e-3, SHARE
+    if start is not None and start.beta is not None:
+        width, beta = _NARROWING * unit, np.clip(start.beta, qp.low, qp.high)
     iterate = started(run, huberised(beta, width), start)
     for _ in range(_MOST_UPDATES):
         converged = settle(iterate, problem, tol, run)

@@ -20,7 +20,7 @@ _MOST_ROUNDS = 30  # of sweeps and a Newton step; the outer iteration goes on fr
 _MOST_SWEEPS = 8  # in a round, if the support will not settle
 _FAST_SWEEP = 0.4  # sweeps that cut the residual to this share need no help
 _MOST_CG_STEPS = 200
-_ROWS_PER_STEP = 100  # a Cholesky factor costs one step for each so many of its rows
+_ROWS_PER_STEP = 300  # a Cholesky factor costs one step for each so many of its rows
 _MOST_SHORTENINGS = 6
 _FIRST_DAMPING = 1e-4
 _CG_FORCING = 1e-2  # of the residual, beyond which it is better to look at the support again
@@ -176,31 +176,25 @@ class Subproblem:
     def _preconditioner(
         self, entries: Entries, members: Array, unit: Array, bend: Array
     ) -> Callable[[Array], Array]:
-        """A Cholesky factor, perhaps an earlier step's. Where there is none, H's diagonal serves."""
+        """A Cholesky factor, which may be an earlier step's, or else H's diagonal stands for H."""
+        if self.hessian.gram is not None:
+            kept = np.array_equal(members, self.members[: self.count])
+            if not kept or len(members) < _ROWS_PER_STEP:
+                self._factorise(members, bend, unit)
+            return self._by_factor
         diagonal = (self.hessian.diagonal + self.ridge)[members]
-        inverse = 1 / (diagonal + bend)
+        inverse: Array = 1 / (diagonal + bend)
+        if not entries.grouped:
+            return lambda residual: inverse * residual
         # The Sherman-Morrison formula, for each block.
         denominator = self.radial_damping + entries.block_sums(unit**2 * diagonal * inverse)
         weight = bend / (denominator + 1e-300) * unit * inverse
+        return lambda r: inverse * r + weight * entries.block_sums(unit * inverse * r)
 
-        def by_diagonal(residual: Array) -> Array:
-            scaled: Array = inverse * residual
-            return scaled + weight * entries.block_sums(unit * scaled) if entries.grouped else scaled
-
-        if self.hessian.gram is None:
-            return by_diagonal
-        if not self.count or len(members) < 2 * _ROWS_PER_STEP:
-            self._factorise(members, bend, unit)
-        _, here, there = np.intersect1d(members, self.members[: self.count], True, True)
-
-        def by_factor(residual: Array) -> Array:
-            solved, scaled = np.zeros(self.count), by_diagonal(residual)
-            solved[there] = residual[here]
-            jit.solve(self.factor, solved)
-            scaled[here] = solved[there]
-            return scaled
-
-        return by_factor
+    def _by_factor(self, residual: Array) -> Array:
+        solved = residual.copy()
+        jit.solve(self.factor, solved)
+        return solved
 
 
 def _conjugate_gradients(

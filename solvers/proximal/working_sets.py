@@ -63,7 +63,7 @@ def _grown(iterate: Iterate, support: Array, saturation: Array) -> Array:
     """The support, and the most saturated of the other blocks."""
     first = iterate.all.starts[:-1]
     outside = np.where(support, 0.0, saturation)
-    room, scores = max(_FIRST_BLOCKS, _GROWTH * np.count_nonzero(support[first])), outside[first]
+    room, scores = max(_FIRST_BLOCKS, _GROWTH * int(support[first].sum())), outside[first]
     near = min(max(2 - scores.max(), _NEAR[0]), _NEAR[1])
     scores = scores[scores > near]
     threshold = np.partition(scores, -room)[-room] if len(scores) > room else near
@@ -73,16 +73,21 @@ def _grown(iterate: Iterate, support: Array, saturation: Array) -> Array:
 def _surely_zero(iterate: Iterate, problem: Problem, v: Array, saturation: Array) -> Array:
     """The gap-safe rule: the optimal β is within √(2·gap·max h) of a feasible one.
 
-    It is applied only where scaling β makes it feasible, as it does once Σβ = 0.
+    It is applied only where β is feasible or scaling makes it so, which needs Σβ = 0.
     """
     entries, data, smoothness = iterate.all, problem.data, problem.loss.smoothness
     beta = iterate.beta.T if data.class_shape else iterate.beta[0]
-    plain = smoothness and problem.penalty.free is None and not problem.constraints
-    if not plain or np.abs(v[entries.l1 == 0]).sum() > _BALANCED * np.abs(beta).sum():
+    balanced = np.abs(v[entries.l1 == 0]).sum() <= _BALANCED * np.abs(beta).sum()
+    if not (smoothness and balanced) or problem.penalty.free is not None or problem.constraints:
         return np.zeros(len(v), dtype=bool)
-    scale = 1 / np.max(saturation, where=entries.l1 > 0, initial=1.0)
+    scale, conjugate = 1.0, 0.0
+    if (ridged := entries.l2 > 0).any():
+        excess = np.maximum(saturation[ridged] - 1, 0) * entries.l1[ridged]
+        conjugate = float(excess @ (excess / entries.l2[ridged])) / 2
+    else:
+        scale /= np.max(saturation, where=entries.l1 > 0, initial=1.0)
     beta = problem.loss.clip(data.y, problem.cost, scale * beta)
-    dual = problem.loss.dual_total(data.y, problem.cost, beta).value
+    dual = problem.loss.dual_total(data.y, problem.cost, beta).value - conjugate
     dual -= 0 if data.offset is None else np.vdot(beta, data.offset)
     primal = iterate.terms.value + entries.penalty(iterate.theta)
     radius = math.sqrt(
