@@ -10,7 +10,7 @@ LEAST_GRAM_ENTRIES = 1e6  # fewer are swept in cache
 _LOGIT = 30  # nanoseconds to solve one row's equation
 # On sparse rows, L-BFGS is either several times faster than sweeps or, where fields are nested, far
 # slower. Pricing the sweeps at this share lets it try for that long, and no longer.
-_RIVALS_SHARE = 1 / 3
+_RIVALS_SHARE = 0.3
 
 
 def steps_to_bound(problem: Problem) -> float:

@@ -33,9 +33,9 @@ def _cost(problem: Problem) -> float:
 
 
 def _most_sweeps(problem: Problem, run: Run) -> float:
-    """Sweeps give way only to a method that can factorise."""
+    """With one score for each row, sweeps give way only to a method that can factorise."""
     data = problem.data
-    if min(data.n, data.d) > MOST_COLUMNS or (data.class_shape and data.d > MOST_COLUMNS):
+    if min(data.n, data.d) > MOST_COLUMNS and not data.class_shape:
         return _MOST_SWEEPS
     least = _LEAST_SMOOTH_SWEEPS if problem.box_qp is None else _LEAST_PIECEWISE_SWEEPS
     return min(max(run.allowance / difficulty.sweep_cost(problem) / 2, least), _MOST_SWEEPS)

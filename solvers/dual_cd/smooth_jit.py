@@ -112,7 +112,7 @@ def multinomial_sweep(
         curvature, longest = a * c * row.curvature, np.inf
         for k in range(classes):
             t[k] = scores[k]
-        for attempt in range(12):  # Newton's method; the Jacobian is diagonal plus rank one
+        for attempt in range(50):  # Newton's method; the Jacobian is diagonal plus rank one
             top, total = t.max(), 0.0
             for k in range(classes):
                 p[k] = exp(t[k] - top)
@@ -121,7 +121,7 @@ def multinomial_sweep(
                 p[k] /= total
                 if attempt == 0:
                     gap += c * (p[k] - old[k]) ** 2 / (p[k] + old[k] + 1e-300)
-            if longest < _SHORT_STEP:
+            if longest**2 * (1 + curvature / 4) < _SHORT_STEP**2:  # about the residual it left
                 break
             mean = mass = longest = 0.0
             for k in range(classes):

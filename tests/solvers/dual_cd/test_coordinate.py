@@ -97,3 +97,11 @@ def test_max_iter_and_a_warm_start(make):
     assert short.status == "iteration_limit" and short.iterations == 3
     warm, cold = (dg.solve(problem, "coordinate", warm_start=start) for start in (short, None))
     assert warm.objective == pytest.approx(cold.objective, rel=2e-6)
+
+
+def test_multinomial_rows_are_solved_closely_enough_for_a_large_C():
+    X, y = np.random.default_rng(0).random((200, 5)), np.arange(200) % 3
+    problem = dg.Multinomial(X, y, C=300, fit_intercept=False)
+    solution = dg.solve(problem, "coordinate", max_iter=1500)
+    peer = LogisticRegression(C=300, fit_intercept=False, solver="newton-cg", tol=1e-10).fit(X, y)
+    assert solution.predict_proba(X) == pytest.approx(peer.predict_proba(X), abs=1e-3)
