@@ -10,7 +10,7 @@ import numpy as np
 from dualgap.problems.data.reading import Targets
 from dualgap.problems.programs.terms import Term
 from dualgap.problems.support import buffers
-from dualgap.problems.support.arrays import Array
+from dualgap.problems.support.arrays import ROUNDOFF, Array
 
 
 class Sum(NamedTuple):
@@ -241,6 +241,7 @@ def weighted_quantiles(kinks: Array, weights: Array, level: float) -> tuple[floa
         return float(kinks[:last].max() if on_step else kinks[last]), float(kinks[last])
     order = np.flatnonzero(weights)
     order = order[np.argsort(kinks[order])]
+    tie = max(tie, len(order) * ROUNDOFF)  # the rounding of the running sum
     ends = np.searchsorted(np.cumsum(weights[order]), [level * (1 - tie), level * (1 + tie)])
     low, high = kinks[order[np.minimum(ends, len(order) - 1)]]
     return float(low), float(high)

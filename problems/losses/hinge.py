@@ -11,6 +11,7 @@ import numpy as np
 
 from dualgap.problems.losses.base import BoxQP, MarginLoss, Sum, weighted_quantiles, within
 from dualgap.problems.programs.terms import Term
+from dualgap.problems.support import buffers
 from dualgap.problems.support.arrays import Array
 
 _JUST_OVER = 1 + 1e-15  # a margin that is still at least 1 after the model is rescaled
@@ -41,7 +42,9 @@ class Hinge(MarginLoss):
         return cost @ xi
 
     def value(self, y: Array, f: Array) -> Array:
-        return np.asarray(np.maximum(1 - y * f, 0))
+        slack = np.multiply(y, f, out=buffers.empty(np.broadcast(y, f).shape))
+        np.subtract(1, slack, out=slack)
+        return np.asarray(np.maximum(slack, 0, out=slack))
 
     def derivative(self, y: Array, f: Array) -> Array:
         return np.asarray(-y * (y * f < 1))
@@ -62,7 +65,9 @@ class Hinge(MarginLoss):
 
     def best_intercepts(self, y: Array, cost: Array, scores: Array) -> tuple[float, float]:
         """Row i has a kink at b = yᵢ − scoreᵢ. The slope starts at minus the positives' cost."""
-        return weighted_quantiles(y - scores, cost, float(cost @ (y > 0)))
+        kinks = np.maximum(y, 0, out=buffers.empty(len(y)))
+        level = float(cost @ kinks)
+        return weighted_quantiles(np.subtract(y, scores, out=kinks), cost, level)
 
     def best_scale(
         self, y: Array, cost: Array, f: Array, error: float | Array,
@@ -165,6 +170,9 @@ def least(values: Array, cost: Array) -> float:
 
 def _lift(y: Array, cost: Array, f: Array, error: float | Array) -> float | None:
     """The factor that brings the least margin to 1, beyond doubt, if that margin is positive."""
+    some = slice(None, None, len(y) // 64 + 1)
+    if (y[some] * f[some] * cost[some]).min() < 0:  # most data shows its overlap at a glance
+        return None
     margins = y * f
     margins -= 4 * error
     worst = least(margins, cost)
