@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dualgap.problems.data.rows import both_products, join, total
+from dualgap.problems.data.slabs import matrix_products
 from dualgap.problems.spaces.linear import LinearSpace
 from dualgap.problems.support.arrays import Array, Matrix
 from dualgap.problems.support.rounding import accurate_sum, gamma
@@ -74,7 +75,8 @@ def linear_products(
         score_error = gamma(1) * sizes + (gamma(rows.d) ** 2 + gamma(shifted.any())) * score_terms
         v_error += (gamma(rows.n) ** 2 + gamma(1) * shifted) * v_terms
     else:
-        scores, v = made or both_products(rows, w, beta)
+        one_pass = both_products if w.ndim == 1 else matrix_products
+        scores, v = made or one_pass(rows, w, beta)
         score_terms = float(norms.ravel() @ np.abs(w).reshape(rows.d, -1).max(axis=1))
         X = rows.resident() if rows.sparse else None
         longest_row = rows.d if X is None else np.diff(X.indptr).max()

@@ -4,11 +4,12 @@
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from dualgap.problems.data.rows import Rows, total
+from dualgap.problems.data.rows import Rows, join, total
 from dualgap.problems.support.arrays import Array, Matrix
 from dualgap.problems.support.threads import parallel_map
 
@@ -44,3 +45,20 @@ def sum_over_slabs(
         return sums
 
     return [total(terms) for terms in zip(*parallel_map(share, range(shares)), strict=True)]
+
+
+def matrix_products(rows: Rows, w: Array, v: Array) -> tuple[Array, Array]:
+    """Xw and Xᵀv in float64 and in one pass, where w and v have a column for each class."""
+    scores, sums = zip(*rows.visit(partial(_chunk_products, w), v), strict=True)
+    return join(scores), total(sums)
+
+
+def _chunk_products(w: Array, rows: Rows, v: Array) -> tuple[Array, Array]:
+    scores = np.empty(v.shape)
+
+    def task(X: Matrix, cut: slice) -> tuple[Array]:
+        X = X.astype(np.float64, copy=False)
+        scores[cut] = X @ w
+        return (v[cut].T @ X,)
+
+    return scores, np.ascontiguousarray(sum_over_slabs(rows, task, w.size)[0].T)

@@ -1,9 +1,12 @@
 """The multinomial loss's formulas, in NumPy and compiled, against extended precision."""
 
+import math
+
 import numpy as np
 import pytest
 
 import dualgap as dg
+from dualgap.problems.certificate.balance import imbalance
 from dualgap.problems.losses.softmax import Softmax, own_class
 from dualgap.problems.repair.balancing import balanced
 from dualgap.problems.support.arrays import COMPILED_ROWS, ROUNDOFF
@@ -86,3 +89,13 @@ def test_balancing_makes_a_circulation_and_keeps_one(n):
     assert (np.abs(even.sum(axis=0)) <= 1e-13 * np.abs(even).sum(axis=0)).all()
     assert (even[own_class(y)] / beta[own_class(y)]).max() == pytest.approx(1)
     np.testing.assert_allclose(balanced(problem, even.copy(), 0.0), even, rtol=1e-12)
+
+
+@pytest.mark.parametrize("classes", [3, 300])
+def test_the_bound_on_the_imbalance_covers_the_exact_one(classes):
+    y, _, f = sample(600, classes)
+    problem = dg.Multinomial(f[:, :2], y, C=2)
+    beta = balanced(problem, LOSS.multipliers(y, problem.cost, f / 30), 0.0)
+    exact = sum(abs(math.fsum(line)) for line in [*beta, *beta.T])
+    mass = imbalance(beta, 0.0, problem.cost.sum(), accurate=False).mass
+    assert 2 * exact <= mass < 40 * ROUNDOFF * np.abs(beta).sum()
