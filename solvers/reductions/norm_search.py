@@ -34,18 +34,22 @@ def solve(inner_methods: Sequence[Method], problem: Problem, run: Run, start: Po
     squared = problem.with_penalty(L2())
     tied = problem.constraints and problem.constraints.involve_intercept
 
+    last = None
+
     def excess(log_r: float) -> float:
         """log(‖w‖/r), which falls as r grows. If it is never positive, w = 0 is optimal."""
+        nonlocal last
         if run.finished:
             return 0.0
         r = math.exp(log_r)
-        inner = run.within(squared.with_C(r * problem.C), max(run.tol / 1000, 1e-13))
-        in_turn(inner, inner_methods, None)
+        inner = run.within(squared.with_C(r * problem.C), max(run.tol / 10, 1e-13))
+        in_turn(inner, inner_methods, last)
+        last = inner.best_point()
         if (best := inner.best) is None:
             return 0.0
         prices = best.prices and best.prices._replace(multipliers=best.prices.multipliers / r)
         point = problem.with_best_intercept(Point(best.coef, best.intercept, best.beta / r, prices))
-        if best.coef_norm <= r:  # first, so that a w that is optimally 0 is exactly 0
+        if best.coef_norm <= r / 2:  # first, so that a w that is optimally 0 is exactly 0
             run.offer(
                 point._replace(coef=0 * best.coef, intercept=best.intercept if tied else None)
             )
@@ -54,7 +58,14 @@ def solve(inner_methods: Sequence[Method], problem: Problem, run: Run, start: Po
         return math.log(best.coef_norm + 1e-150) - log_r
 
     here = -math.log(float(problem.data.columns.spread.max()) or 1.0)
-    sign = math.copysign(1, excess(here))
+    value, slope = excess(here), -1.0  # ‖w‖ changes slowly with r, so secant steps usually do
+    for _ in range(_TYPICAL_SOLVES):
+        if run.finished or not value or not slope < 0:
+            break
+        step = min(max(-value / slope, -_STRIDE), _STRIDE)
+        following = excess(here + step)
+        here, value, slope = here + step, following, (following - value) / step
+    sign = math.copysign(1, value)
     for _ in range(_MOST_STRIDES):
         there = here + _STRIDE * sign
         if excess(there) * sign <= 0:
