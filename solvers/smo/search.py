@@ -88,7 +88,7 @@ class Search:
         """
         n = len(dual.beta)
         violations, recent, may_shrink = np.empty(n), np.zeros(0, np.intp), True
-        moving = np.count_nonzero(dual.beta) or n
+        moving = int(np.count_nonzero(dual.beta)) or n
         whole = rows.block(np.arange(n)) if rows.holds_whole(moving) else None
         while not self.stopped:
             gap, scale = self._gap(dual, violations), abs(self.value)
