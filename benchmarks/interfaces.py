@@ -132,6 +132,37 @@ def _analysis(X: Any, y: Any) -> Iterator[Race]:
         yield Race("plot.boundary", boundary, "a scatter plot", scatter)
 
 
+def _models(X: Any, y: Any) -> Iterator[Race]:
+    """Sparse penalties, the choice of C, the other losses, and a model written in CVXPY."""
+    C, Cs, target = 100 / len(y), np.geomspace(1e-3, 100, 10), X[:, 0] * X[:, 1] + y
+    pairs = {
+        "LogisticRegression.fit, L1": (
+            dg.LogisticRegression(C=C, l1_ratio=1),
+            linear_model.LogisticRegression(C=C, l1_ratio=1, solver="liblinear"),
+        ),
+        "LogisticRegressionCV.fit": (
+            dg.LogisticRegressionCV(Cs=Cs),
+            linear_model.LogisticRegressionCV(Cs=Cs, scoring="neg_log_loss"),
+        ),
+    }
+    for name, (ours, theirs) in pairs.items():
+        yield Race(name, partial(ours.fit, X, y), "scikit-learn", partial(theirs.fit, X, y))
+    found = _solve(dg.Logistic, X, y)
+    yield Race("verify", partial(dg.verify, found(), X, y), "a solve", found)
+    if len(y) > _MOST_FOR_SLOW:
+        return
+    for name in ("SVR", "OneClassSVM"):
+        ours, theirs = (partial(getattr(module, name)().fit, X, target) for module in (dg, svm))
+        yield Race(f"{name}.fit", ours, "scikit-learn", theirs)
+    dg.register()
+
+    def written(**how: str) -> None:
+        dg.Logistic(X, y, C=C, penalty=dg.L1()).to_cvxpy().solve(**how)
+
+    ours, theirs = partial(written, method="dualgap"), partial(written, solver="CLARABEL")
+    yield Race('method="dualgap", with building', ours, "Clarabel", theirs)
+
+
 def _drawn(draw: Callable[..., Any]) -> Call:
     from matplotlib.figure import Figure
 
@@ -201,6 +232,7 @@ def _races(X: Any, y: Any, form: str, folder: Path, wanted: Sequence[str]) -> It
         "solve": (partial(_routes, X, y), _FORMS[:-1]),
         "solvers": (partial(_solvers, X, y), ["array"]),
         "analysis": (partial(_analysis, X, y), ["array"]),
+        "models": (partial(_models, X, y), ["array"]),
         "storage": (partial(_storage, X, y, folder), ["array"]),
         "commands": (partial(_commands, X, y, folder), ["frame", "sparse"]),
     }

@@ -14,6 +14,7 @@ import numpy as np
 
 import dualgap as dg
 from dualgap.benchmarks import datasets
+from dualgap.problems.support import buffers
 from dualgap.solvers.results.tables import duration
 
 HEADER = ["check", "measured", "target", "met"]
@@ -67,6 +68,7 @@ def start_up(full: bool) -> Iterator[list[str]]:
 
 
 def _peak_bytes(action: Callable[..., Any], *arguments: Any) -> int:
+    buffers.release()  # or what an earlier solve left would not be counted
     tracemalloc.start()
     action(*arguments)
     peak = tracemalloc.get_traced_memory()[1]

@@ -141,7 +141,9 @@ class Problem:
 
     def rows(self, index: Array) -> Self:
         """The same formulation on the chosen rows."""
-        return self.on(self.space.among(index, self.data))
+        other = self.on(self.space.among(index, self.data))
+        other.kernel_choice = self.kernel_choice.resolved(self.data)  # γ stays that of all rows
+        return other
 
     def with_C(self, C: float) -> Self:
         """The same problem with another C, which shares the validated data.

@@ -33,6 +33,11 @@ def empty(shape: int | tuple[int, ...], dtype: Any = np.float64) -> Array:
     return lease.reshape(shape)
 
 
+def release() -> None:
+    """Free the blocks that are not in use."""
+    _idle.clear()
+
+
 def _take(size: int) -> Array:
     for key, block in reversed(_idle.copy().items()):  # the newest may still be in cache
         if size <= len(block) <= 1.5 * size and _idle.pop(key, None) is not None:

@@ -184,3 +184,10 @@ def test_path_matches_separate_solves(make):
     (X, y), Cs = blobs(1200), [1, 0.01, 30, 0.1, 1, 3]
     for C, solution in zip(Cs, dg.path(make(X, y, C=5), Cs), strict=True):
         assert solution.objective == pytest.approx(dg.solve(make(X, y, C=C)).objective, rel=2e-6)
+
+
+def test_a_subset_of_rows_reports_the_gamma_that_it_uses():
+    X, y = blobs(60, 3)
+    whole = dg.KernelSVM(X * np.arange(1, 61)[:, None], y)
+    part = dg.solve(whole.rows(np.arange(30)))
+    assert part.recipe["settings"]["gamma"] == whole.gamma == part.model.kernel.gamma
