@@ -72,7 +72,8 @@ class GroupLasso(SparsePenalty):
         return fitted
 
     def arguments(self) -> dict[str, Any]:
-        return {"groups": plain(self.groups), "weights": plain(self.weights)}
+        groups = self.groups.copy() if isinstance(self.groups, list) else plain(self.groups)
+        return {"groups": groups, "weights": plain(self.weights)}
 
     def group_norms(self, x: Array) -> Array:
         """Scaled by a power of two, so that the squares of the largest entries cannot underflow."""

@@ -72,6 +72,8 @@ def plain(values: Any) -> Any:
         return None
     if hasattr(values, "items"):
         return {_item(key): _item(value) for key, value in values.items()}
+    if isinstance(values, np.ndarray) and values.dtype != object:
+        return values.tolist()
     return [_item(value) for value in values]
 
 

@@ -78,7 +78,9 @@ def solve_piecewise(problem: Problem, run: Run, start: Point | None) -> Report:
             if run.finished:
                 return Report(_STALLED)
             strictness /= 3
-        if converged and gap > SHARE * run.tol:
+        if not converged and gap <= run.tol:  # rounding in β grows as the width shrinks
+            width = min(width / _NARROWING, unit)
+        elif converged and gap > SHARE * run.tol:
             width = max(width * _NARROWING, _NARROWEST * unit)
         tol = min(tol, gap / 30) if gap > 30 * run.tol else strictness * run.tol
         iterate.use(huberised(beta, width))
