@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from dualgap.problems.data import inputs
 from dualgap.problems.losses.base import Loss
 from dualgap.problems.penalties.base import Penalty
 from dualgap.problems.programs.terms import Term
@@ -15,9 +16,10 @@ from dualgap.problems.support.cvxpy_lock import exclusive
 _ROWS = 60
 _FORMULAS = 1e-9  # two formulas for one quantity agree this well, against the size of their terms
 _PROGRAMS = 1e-5  # and a formula with Clarabel's solution of a program
+_STEEPEST = 200.0  # of the slopes put to Clarabel, as those of an exponential would defeat it
 
 
-def check(part: Loss | Penalty, columns: int = 6) -> None:
+def check(part: Loss | Penalty, columns: int = 6, *, y: Any = None) -> None:
     """Raise a ValueError that names the wrong method, if a loss or a penalty contradicts itself.
 
     The certificate believes `value` and `conjugate`, so check a new class before relying on it.
@@ -27,13 +29,19 @@ def check(part: Loss | Penalty, columns: int = 6) -> None:
     part : Loss or Penalty
     columns : int
         The length of w, for a penalty that is made for a particular one.
+    y : numbers, optional
+        Examples of the targets, for a loss that does not take every number, as one of counts.
     """
     if not isinstance(part, Loss | Penalty):
         raise TypeError(f"check takes an instance of a Loss or a Penalty, not {part!r}.")
+    if y is not None:
+        if not (isinstance(part, Loss) and part.targets == "numbers" and np.size(y)):
+            raise ValueError("y is one or more targets, for a loss whose targets are numbers.")
+        y = inputs.read_numbers("y", np.ravel(y), np.size(y))
     random = np.random.default_rng(0)
     with np.errstate(all="ignore"):
         if isinstance(part, Loss):
-            _check_loss(part, random)
+            _check_loss(part, y, random)
         else:
             _check_penalty(part.for_columns(columns, None), columns, random)
 
@@ -56,7 +64,7 @@ def _dot(a: Array, b: Array) -> Array:
     return np.asarray((a * b).reshape(len(a), -1).sum(axis=1))
 
 
-def _check_loss(loss: Loss, random: np.random.Generator) -> None:
+def _check_loss(loss: Loss, examples: Array | None, random: np.random.Generator) -> None:
     shape = (_ROWS, 3) if loss.targets == "classes" else (_ROWS,)
     y = {
         "numbers": 2 * random.normal(size=_ROWS),
@@ -64,6 +72,8 @@ def _check_loss(loss: Loss, random: np.random.Generator) -> None:
         "classes": random.integers(3, size=_ROWS),
         "none": np.ones(_ROWS),
     }[loss.targets]
+    if examples is not None:
+        y = random.choice(examples, _ROWS)
     sizes = random.choice([0.3, 1, 3, 30], (_ROWS, *[1] * (len(shape) - 1)))
     f, g = sizes * random.normal(size=(2, *shape))
     value, u = loss.value(y, f), loss.derivative(y, f)
@@ -86,6 +96,7 @@ def _check_loss(loss: Loss, random: np.random.Generator) -> None:
     _require(loss, holds, fault, y=y, f=f, u=u, conjugate=conjugate, wanted=wanted)
     # Between two slopes lie those of any corner, which the points above never meet.
     inside = u + random.random(sizes.shape) * (loss.derivative(y, g) - u)
+    inside = np.clip(inside, -_STEEPEST, _STEEPEST)
     _check_loss_programs(loss, y, np.clip(f, -5, 5), inside, random.uniform(0.5, 2, _ROWS))
 
     if loss.smoothness is not None:
@@ -101,6 +112,8 @@ def _check_domain(loss: Loss, y: Array, u: Array) -> None:
     low, high = (np.broadcast_to(end, y.shape) for end in loss.domain(y))
     holds = (low <= np.minimum(u, 0)) & (np.maximum(u, 0) <= high)
     fault = "its conjugate's domain must hold 0 and every derivative"
+    if loss.targets == "numbers":
+        fault += " (if it takes only some targets, pass examples as y=)"
     _require(loss, holds, fault, y=y, derivative=u, low=low, high=high)
     _require(
         loss, np.abs(u) <= loss.lipschitz, "its derivative exceeds lipschitz", y=y, derivative=u

@@ -43,9 +43,13 @@ class Loss(ABC):
     targets : "numbers" or "two classes"
         What y holds. Two classes reach the methods as −1 and +1.
     smoothness : float or None
-        The largest ℓ″, or None if ℓ has a corner. It sets the steps of gradient descent.
+        The largest ℓ″, or None if there is none, as at a corner. It sets the baselines' steps.
     shift_invariant : bool
         Whether ℓ depends on y − f alone, which lets a y far from zero be certified.
+    cone : "quadratic", "second-order", "exponential", "power" or "unknown"
+        What a CVXPY solver needs for the two CVXPY forms. It decides which solvers are offered.
+    formula : str
+        ℓ, as a printed problem shows it after "Σ s". A sum needs its brackets.
     """
 
     targets: Targets = "numbers"

@@ -3,9 +3,11 @@
 import cvxpy as cp
 import numpy as np
 import pytest
+from scipy.special import xlogy
 
 import dualgap as dg
 from dualgap.problems.losses.hinge import HardMargin, Hinge, SquaredHinge
+from dualgap.problems.losses.huber import Huber
 from dualgap.problems.losses.logistic import LogLoss
 from dualgap.problems.losses.novelty import OneClass
 from dualgap.problems.losses.regression import EpsilonInsensitive, Squared
@@ -13,7 +15,7 @@ from dualgap.problems.losses.softmax import Softmax
 from dualgap.problems.penalties.norm import Norm
 from tests.samples import blobs
 
-PIECEWISE = [Hinge(), SquaredHinge(), Squared(), EpsilonInsensitive(0.3), OneClass(0.2)]
+PIECEWISE = [Hinge(), SquaredHinge(), Squared(), Huber(0.7), EpsilonInsensitive(0.3), OneClass(0.2)]
 WEIGHTS = [1, 2, 0.5, 3, 1, 1]
 PENALTIES = [dg.L2(), dg.L2(WEIGHTS), dg.L2([0, 1, 2, 0, 1, 1]), Norm()]
 
@@ -49,6 +51,36 @@ def test_no_intercept_beats_the_best(loss, equal):
 
     least = min(map(objective, np.linspace(-4, 4, 4001)))
     assert all(objective(b) <= least + 1e-12 for b in loss.best_intercepts(y, cost, scores))
+
+
+class Poisson(dg.Loss):
+    def value(self, y, f):
+        return np.exp(f) - y * f
+
+    def derivative(self, y, f):
+        return np.exp(f) - y
+
+    def conjugate(self, y, u):
+        return xlogy(u + y, u + y) - (u + y)
+
+    def domain(self, y):
+        return -y, np.inf
+
+    def cvxpy_value(self, y, f):
+        return cp.exp(f) - cp.multiply(y, f)
+
+    def cvxpy_conjugate(self, y, u):
+        return -cp.entr(u + y) - (u + y)
+
+
+def test_a_loss_of_counts_is_checked_on_examples_of_them():
+    dg.check(Poisson(), y=[0, 1, 2, 7])
+    with pytest.raises(ValueError, match="pass examples as y="):
+        dg.check(Poisson())
+    with pytest.raises(ValueError, match="cvxpy_conjugate"):
+        dg.check(altered(Poisson, cvxpy_conjugate=lambda _, y, u: -cp.entr(u + y)), y=[0, 1, 2, 7])
+    with pytest.raises(ValueError, match="whose targets are numbers"):
+        dg.check(Hinge(), y=[0, 1])
 
 
 def altered(kind, **methods):
