@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from dualgap.problems.data import inputs, reading
+from dualgap.problems import description
+from dualgap.problems.data import answers, reading
 from dualgap.problems.losses.base import BoxQP, Loss
 from dualgap.problems.losses.hinge import HardMargin
 from dualgap.problems.penalties.base import Penalty
@@ -26,6 +27,9 @@ if TYPE_CHECKING:
     from dualgap.problems.constraints.conic_form import Constraints
 
 FORMS = ("primal", "dual")
+# Where the optimum may be 0, the gap is relative to at least this share of a trivial model's value.
+LEAST_SCALE = 1e-8
+_RESOLUTION = 1e-12  # missing each y by this share of itself counts as an exact fit
 
 
 class Problem:
@@ -114,14 +118,15 @@ class Problem:
     def _place(self, space: Space, C: float) -> None:
         self.space, self.data, self.C = space, space.data, C
         weights = self.data.weights
-        self.loss, self.penalty = self._parts if math.inf > C else self._at_infinite_C()
-        # c, the factor on each row's loss.
-        if math.inf > C:
-            self.cost = (
-                weights if C == 1 else np.multiply(C, weights, out=buffers.empty(len(weights)))
-            )
+        # `cost` is c, the factor on each row's loss.
+        if C == math.inf:
+            self.loss, self.penalty = self._at_infinite_C()
+            self.cost = (weights > 0).astype(float) if self.hard else weights
         else:
-            self.cost = 1.0 * (weights > 0) if self.hard else weights
+            self.loss, self.penalty = self._parts
+            self.cost = weights
+            if C != 1:
+                self.cost = np.multiply(C, weights, out=buffers.empty(len(weights)))
         self.balance = self.loss.balance(self.cost)
         for derived in ("box_qp", "_least_scale"):
             vars(self).pop(derived, None)
@@ -235,37 +240,21 @@ class Problem:
         y, f = data.y, np.zeros(data.n) if data.offset is None else data.offset
         if data.fit_intercept:
             f = f + loss.best_intercepts(y, cost, f)[0]
-        resolution = loss.total(y, cost, y * (1 + 1e-12)).value - loss.total(y, cost, y).value
-        return 1e-8 * abs(loss.total(y, cost, f).value) + abs(resolution)
+        resolution = loss.total(y, cost, y * (1 + _RESOLUTION)).value - loss.total(y, cost, y).value
+        return LEAST_SCALE * abs(loss.total(y, cost, f).value) + abs(resolution)
 
     def read_point(self, coef: Any, intercept: Any, alpha: Any) -> Point:
         """A point from the members of a Solution, or from anybody's answer.
 
         As in scikit-learn, coef has a row for each class where there are many.
         """
-        data, shape = self.data, self.data.class_shape
-        if coef is not None:
-            if not self.space.explicit:
-                raise ValueError("A kernel model has no coef. Pass alpha, one value for each row.")
-            if shape:
-                named = data.names and hasattr(coef, "columns") and {*coef.columns} == {*data.names}
-                coef = _shaped(
-                    "coef", coef[list(data.names or ())] if named else coef, *shape, data.d
-                ).T
-            else:
-                coef = inputs.by_name("coef", coef, data.names)
-                coef = inputs.read_numbers("coef", coef, data.d, "columns")
-        if intercept is not None and shape:
-            intercept = _shaped("intercept", intercept, *shape)
-        elif intercept is not None:
-            if np.size(intercept) != 1:
-                raise ValueError(f"intercept must be one number, not shape {np.shape(intercept)}.")
-            intercept = arguments.real("intercept", np.ravel(intercept)[0])
-        if alpha is None:
-            return Point(coef, intercept)
-        if shape:
-            return Point(coef, intercept, _shaped("alpha", alpha, data.n, *shape))
-        return Point(coef, intercept, self.signed(inputs.read_numbers("alpha", alpha, data.n)))
+        if coef is not None and not self.space.explicit:
+            raise ValueError("A kernel model has no coef. Pass alpha, one value for each row.")
+        return Point(
+            None if coef is None else answers.read_coef(self.data, coef),
+            None if intercept is None else answers.read_intercept(self.data, intercept),
+            None if alpha is None else self.signed(answers.read_alpha(self.data, alpha)),
+        )
 
     # The explicit programs.
 
@@ -332,36 +321,11 @@ class Problem:
 
     def recipe(self) -> dict[str, Any]:
         """What, with the data, makes this problem again."""
-        weights = self.data.weights
-        settings = {name: _as_data(value) for name, value in self.settings().items()}
-        return {
-            "problem": type(self).__name__,
-            "settings": settings | {"fit_intercept": self.data.fit_intercept},
-            "sample_weight": None if weights.min() == 1 == weights.max() else weights,
-            "constrained": bool(self.constraints),
-            "affine_constraints": self.constraints and self.constraints.as_data(),
-            "offset": self.data.offset is not None,
-            "trials": self.data.trials is not None,
-            "clusters": self.data.clusters is not None,
-        }
+        return description.recipe(type(self).__name__, self.data, self.settings(), self.constraints)
 
     def __repr__(self) -> str:
-        data, settings = self.data, self.settings()
-        n = data.n if data.trials is None else np.count_nonzero(data.trials.leading)
-        parts = [f"{n:,} rows x {data.d:,}{' sparse' if data.rows.sparse else ''} columns"]
-        parts += [f"{count} classes" for count in self.data.class_shape]
-        for name, value in settings.items():
-            if name not in vars(self.kernel_choice):
-                parts.append(f"{name}={value:g}" if isinstance(value, float) else f"{name}={value}")
-        if "kernel" in settings:
-            parts.append(str(self.kernel_choice.resolved(data)))
-        if data.trials is not None:
-            parts[0] = f"{data.trials.counts.sum():,.0f} trials in {parts[0]}"
-        if data.offset is not None:
-            parts.append("an offset")
-        if self.constraints:
-            parts.append(str(self.constraints))
-        return f"{type(self).__name__}({', '.join(parts)})"
+        name, settings = type(self).__name__, self.settings()
+        return description.title(name, self.data, settings, self.kernel_choice, self.constraints)
 
     def __str__(self) -> str:
         lines = [repr(self), *self.mathematics().splitlines()]
@@ -392,19 +356,3 @@ def _check_parts(loss: Any, penalty: Any, kernel: KernelChoice, constrained: boo
         )
     if constrained and loss.targets == "classes":
         raise ValueError("Constraints and bounds need one score a row, not one for each class.")
-
-
-def _as_data(setting: Any) -> Any:
-    """One of our own penalties as its name and arguments. A user's class is code: only its repr."""
-    if not isinstance(setting, Loss | Penalty):
-        return setting
-    ours = type(setting).__module__.startswith("dualgap.")
-    if ours and hasattr(setting, "arguments"):
-        return {"name": type(setting).__name__, "arguments": setting.arguments()}
-    return repr(setting)
-
-
-def _shaped(name: str, values: Any, *shape: int) -> Array:
-    if np.shape(values) != shape:
-        raise ValueError(f"{name} must have shape {shape}, not {np.shape(values)}.")
-    return inputs.read_numbers(name, np.ravel(values), math.prod(shape)).reshape(shape)

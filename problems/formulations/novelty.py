@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from dualgap.problems.losses.novelty import OneClass
-from dualgap.problems.problem import Problem
+from dualgap.problems.problem import LEAST_SCALE, Problem
 from dualgap.problems.spaces.choice import KernelName
 from dualgap.problems.spaces.kernel import KernelSpace
 from dualgap.problems.support import arguments
@@ -56,7 +56,7 @@ class NoveltySVM(Problem):
         were the rows orthogonal."""
         space, size = self.space, self.data.columns.size
         length2 = np.abs(space.diagonal).mean() if isinstance(space, KernelSpace) else size @ size
-        return float(1e-8 * self.nu**2 * (self.cost @ self.cost) * length2 / 2)
+        return float(LEAST_SCALE * self.nu**2 * (self.cost @ self.cost) * length2 / 2)
 
     def settings(self) -> dict[str, Any]:
         return {"nu": self.nu, **super().settings(), "kernel": self.kernel_choice.kernel}
