@@ -1,6 +1,5 @@
 """What the estimators share: reading a training set by scikit-learn's rules, and solving."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -12,7 +11,6 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from dualgap.problems.data import inputs, reading
 from dualgap.problems.problem import Problem
-from dualgap.problems.support import arguments
 from dualgap.problems.support.arrays import Array, Matrix
 from dualgap.solvers import routing
 from dualgap.solvers.multiclass import Make, Split
@@ -122,7 +120,7 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         weights = inputs.read_weights(sample_weight, len(y))
         totals = np.bincount(codes, weights)
         counts = totals if self._balances_sample_weight else np.bincount(codes)
-        factors = _class_factors(self.class_weight, classes.tolist(), counts)
+        factors = inputs.class_factors(self.class_weight, classes.tolist(), counts)
         present = totals * factors > 0
         if not present.any():
             raise ValueError("Every class has zero weight. Give some a positive class_weight.")
@@ -144,28 +142,6 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
             return solve_quietly(problem, **self._options(problem) | more)
         split = Split.of(make, sample.X, sample.y, pairwise, **sample.weights)
         return split.solve(**self._options(split.whole) | more)
-
-
-def _class_factors(class_weight: Any, labels: list[Any], counts: Array) -> Array:
-    """scikit-learn's rules. A label that y lacks is taken for a slip unless every class is named."""
-    if class_weight is None:
-        return np.ones(len(labels))
-    if isinstance(class_weight, str) and class_weight == "balanced":
-        return np.asarray(counts[counts > 0].mean() / np.where(counts > 0, counts, 1))
-    if not isinstance(class_weight, Mapping):
-        raise ValueError(f"class_weight must be a dict or 'balanced', not {class_weight!r}.")
-    unknown = [label for label in class_weight if label not in labels]
-    if unknown and any(label not in class_weight for label in labels):
-        raise ValueError(
-            f"class_weight names {unknown[0]!r}, but the classes are {labels}. If that class is "
-            "only missing from this part of the data, give a weight for every class."
-        )
-    return np.array(
-        [
-            arguments.number(f"class_weight[{k!r}]", class_weight.get(k, 1), zero=True)
-            for k in labels
-        ]
-    )
 
 
 def _named(matrix: Matrix, names: Any) -> Any:

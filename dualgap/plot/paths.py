@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from dualgap.plot.style import COLOURS, MARKERS, axes_for, finish, plain
+from dualgap.plot.style import COLOURS, MARKERS, axes_for, colour, finish, plain
 from dualgap.problems.support.arrays import Array
 from dualgap.solvers.results.solution import Solution
 from dualgap.solvers.selection.choice import CrossValidation
@@ -87,7 +87,7 @@ def cross_validation(result: CrossValidation, *, ax: Any = None) -> Any:
             curve["C"],
             curve["mean"],
             curve["standard_error"],
-            color=COLOURS[position % len(COLOURS)],
+            color=colour(position),
             marker=MARKERS[position % len(MARKERS)],
             markersize=4,
             elinewidth=0.6,

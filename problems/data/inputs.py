@@ -253,23 +253,29 @@ def read_weights(sample_weight: Any, n: int) -> Array:
     return weights
 
 
+def class_factors(class_weight: Any, labels: list[Any], counts: Array) -> Array:
+    """scikit-learn's rules. A label that y lacks is taken for a slip unless every class is named."""
+    if class_weight is None:
+        return np.ones(len(labels))
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        return np.asarray(counts[counts > 0].mean() / np.where(counts > 0, counts, 1))
+    if not isinstance(class_weight, Mapping):
+        raise ValueError(f"class_weight must be a dict or 'balanced', not {class_weight!r}.")
+    unknown = [label for label in class_weight if label not in labels]
+    if unknown and any(label not in class_weight for label in labels):
+        raise ValueError(
+            f"class_weight names {unknown[0]!r}, but the classes are {labels}. If that class is "
+            "only missing from this part of the data, give a weight for every class."
+        )
+    return np.array(
+        [number(f"class_weight[{k!r}]", class_weight.get(k, 1), zero=True) for k in labels]
+    )
+
+
 def weigh_classes(weights: Array, class_weight: Any, classes: Array, codes: Array) -> Array:
-    """Each row's weight times its class's, where "balanced" is scikit-learn's rule."""
+    """Each row's weight times its class's."""
     totals, labels = np.bincount(codes, weights, len(classes)), classes.tolist()
-    factors = np.ones(len(classes))
-    if isinstance(class_weight, Mapping):
-        # A fold may lack a class. An unknown name is a slip only if some class goes unnamed.
-        complete = all(label in class_weight for label in labels)
-        for label, factor in class_weight.items():
-            factor = number(f"class_weight[{label!r}]", factor, zero=True)
-            if label in labels:
-                factors[labels.index(label)] = factor
-            elif not complete:
-                raise ValueError(f"class_weight names {label!r}, but the classes are {labels}.")
-    elif class_weight is not None:
-        if not (isinstance(class_weight, str) and class_weight == "balanced"):
-            raise ValueError(f"class_weight must be a dict or 'balanced', not {class_weight!r}.")
-        factors = totals.mean() / np.where(totals > 0, totals, 1)
+    factors = class_factors(class_weight, labels, totals)
     if not (totals * factors).all():
         raise ValueError(
             f"The class {labels[np.argmin(totals * factors)]!r} has zero total weight, which removes "

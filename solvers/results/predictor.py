@@ -11,6 +11,7 @@ import numpy as np
 
 from dualgap.problems.data import inputs
 from dualgap.problems.data.encoding import Encoding
+from dualgap.problems.data.tables import column_names
 from dualgap.problems.support import arguments
 from dualgap.problems.support.arrays import Array, Matrix
 from dualgap.problems.support.threads import using_threads
@@ -54,7 +55,7 @@ class Predictor(ABC):
         if inputs.is_lazy(X):
             from dualgap.problems.data.dask_rows import lazily
 
-            names = tuple(X.columns) if hasattr(X, "columns") else None
+            names = column_names(X)
             inputs.check_columns(X.shape[1], names, self.n_features, self.feature_names)
             if np.ndim(offset) == 0:
                 return lazily(lambda block: self._on_rows(block, finish, offset), X)
