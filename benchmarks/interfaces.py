@@ -83,11 +83,10 @@ def _routes(X: Any, y: Any) -> Iterator[Race]:
 
 def _solvers(X: Any, y: Any) -> Iterator[Race]:
     small = len(y) <= _MOST_FOR_SLOW
-    for model, solver in [
-        ("soft", "osqp"),
-        ("soft", "clarabel"),
-        *[("logistic", "clarabel")] * small,
-    ]:
+    pairs = [("soft", "osqp"), ("soft", "clarabel")]
+    if small:
+        pairs.append(("logistic", "clarabel"))
+    for model, solver in pairs:
         kind, name = (dg.Logistic if model == "logistic" else dg.SoftMarginSVM), "textbook CVXPY"
         theirs: Call = solved_by(solver.upper(), Task(model), X, y, 1e-6)
         if not small or (solver == "osqp" and len(y) > 1000):  # it would take minutes

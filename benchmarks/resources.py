@@ -105,7 +105,7 @@ def memory(full: bool) -> Iterator[list[str]]:
 
 
 def scaling(full: bool) -> Iterator[list[str]]:
-    sizes = (10_000, 100_000, 1_000_000)[: 2 + full]
+    sizes = (10_000, 100_000, 1_000_000) if full else (10_000, 100_000)
     for kind in (dg.Logistic, dg.SoftMarginSVM):
         times = []
         for n in sizes:

@@ -21,6 +21,10 @@ from dualgap.benchmarks.workloads import Workload
 _REPEAT_SECONDS = 0.3  # repeats go on for about this long
 _SLOW = 1.0  # seconds; past this a run is not repeated, and the search for a setting takes strides
 _BASELINE_SECONDS = 1.0  # for a contender that is drawn in a chart, and is no target's rival
+_QUICK = 0.1  # seconds; a fit this short is too small for a variant to matter
+_VARIANT_ALLOWANCE = 1.2  # times the best time so far, after which another variant is stopped
+_COMPILING_SECONDS = 120  # allowed for a first run, off the clock
+_MOST_REPEATS = 40
 
 
 @dataclass
@@ -84,19 +88,19 @@ def _race(contender: Contender, course: _Course, limit: float) -> Entry:
             continue
         with closing(Worker(contender, course.task, course.path)) as worker:
             try:
-                setting = _climb(contender, course, worker, entry, settings, variant, limit)
+                setting = _tighten(contender, course, worker, entry, settings, variant, limit)
             except Overrun:
                 break
             except (RuntimeError, ValueError, TypeError) as error:
                 entry.error = None if entry.curve else str(error)
                 break
-        if setting is None or entry.seconds < 0.1:  # too small for a variant to matter
+        if setting is None or entry.seconds < _QUICK:
             break
-        settings, limit = (setting,), 1.2 * entry.seconds
+        settings, limit = (setting,), _VARIANT_ALLOWANCE * entry.seconds
     return entry
 
 
-def _climb(
+def _tighten(
     contender: Contender, course: _Course, worker: Worker, entry: Entry,
     settings: Sequence[float], variant: dict[str, Any], limit: float,
 ) -> float | None:  # fmt: skip
@@ -120,7 +124,7 @@ def _climb(
 
     own = contender.certifies
     if own or variant.get("jobs", 1) > 1:  # loads compiled code, and starts workers
-        run(settings[0], 120 + limit)
+        run(settings[0], _COMPILING_SECONDS + limit)
     elif contender.warms_up or (limit < _SLOW and not contender.start_up):
         run(settings[0], limit + 0.5)
     wanted = math.inf if contender.role == "default" else ACCURACY
@@ -136,7 +140,7 @@ def _climb(
     if failed and not own and (found.cost < _SLOW or failed.seconds < 0.8 * found.seconds):
         looser = attempt(math.sqrt(failed.setting * found.setting))
         found = looser if looser.accuracy <= wanted else found
-    repeats = min(int(_REPEAT_SECONDS / found.cost), 40)
+    repeats = min(int(_REPEAT_SECONDS / found.cost), _MOST_REPEATS)
     repeats = max(repeats, 2 if found.seconds < (3 if own else 1) * _SLOW else 0)
     times = [run(found.setting, 2 * limit + 1)[0].seconds for _ in range(repeats)]
     median = statistics.median([found.seconds, *times])

@@ -22,10 +22,8 @@ def run_interfaces(
 ) -> tuple[str, dict[str, Any]]:
     from dualgap.benchmarks.interfaces import HEADER, sweep
 
-    table, facts = (
-        ("Interfaces, the worst lead first", sweep(families, sets), HEADER),
-        report.machine(),
-    )
+    table = "Interfaces, the worst lead first", sweep(families, sets), HEADER
+    facts = report.machine()
     page = report.document([tables.html(*table)], facts)
     record = {"machine": facts, "interfaces": table[1]}
     where = report.write(out, record, page)
@@ -43,7 +41,7 @@ def run(
         )
     chosen, notes = contenders.chosen(solvers)
     search = "search" in models or (full and not models)
-    wanted = {*models, *["classes"] * search}
+    wanted = {*models, "classes"} if search else set(models)
     planned = [
         workload
         for workload in workloads(folders, full, sets)

@@ -47,10 +47,8 @@ def _serve(connection: Any, contender: Contender, task: Task, path: Path) -> Non
         setting, variant, weigh = connection.recv()
         try:
             if timed is None or prepared != (setting, variant):
-                prepared, timed = (
-                    (setting, variant),
-                    contender.prepare(task, X, y, setting, **variant),
-                )
+                timed = contender.prepare(task, X, y, setting, **variant)
+                prepared = setting, variant
             before = None
             if weigh:
                 with suppress(OSError):

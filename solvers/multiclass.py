@@ -29,6 +29,7 @@ Member = tuple[int, ...]  # a class, or a pair of classes
 
 MOST_PAIRWISE_CLASSES = 1000  # half a million pairs, whose solutions alone take gigabytes
 _WORTH_COMPILING = 1000  # rows, in all the problems together
+_THREADED_ROWS = 100  # for each class, on average
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,7 +115,9 @@ class Split:
             return without_vectors(solution), rows if self.pairwise else None
 
         # Tiny problems are mostly Python, and would only queue for the interpreter.
-        threaded = self.whole.space.threaded and len(self.codes) >= 100 * len(self.classes)
+        threaded = self.whole.space.threaded and len(self.codes) >= _THREADED_ROWS * len(
+            self.classes
+        )
         with time_limited(time_limit), using_threads(threads):
             solved = parallel_map(one, self.members()) if threaded else map(one, self.members())
             solutions, rows = zip(*solved, strict=True)
@@ -131,7 +134,8 @@ class Split:
 
     def _worth_compiling(self, options: dict[str, Any]) -> bool:
         """`auto` spares a small problem the loading of Numba, which many of them repay."""
-        rows = len(self.codes) * (len(self.classes) - self.pairwise)
+        problems_per_row = len(self.classes) - 1 if self.pairwise else len(self.classes)
+        rows = len(self.codes) * problems_per_row
         through_cvxpy = {"form", "screen", "polish"} & options.keys()
         return rows > _WORTH_COMPILING and not through_cvxpy and routing.serves(self.whole)
 

@@ -156,7 +156,7 @@ class LinearSVC(LinearClassifier):
         loss = arguments.choice("loss", self.loss, ("hinge", "squared_hinge"))
         penalty = L1() if arguments.choice("penalty", self.penalty, ("l2", "l1")) == "l1" else None
         make = partial(
-            SoftMarginSVM, C=self.C, penalty=penalty, loss="hinge" if np.inf == self.C else loss,
+            SoftMarginSVM, C=self.C, penalty=penalty, loss="hinge" if self.C == np.inf else loss,
             fit_intercept=self.fit_intercept, constraints=self.constraints, bounds=self.bounds,
         )  # fmt: skip
         result = None

@@ -35,7 +35,9 @@ class LogisticClassifier(LinearClassifier):
         return ratio
 
     def _problem(self, sample: Sample, C: float, ratio: float, **weights: Any) -> Problem:
-        penalty = None if ratio == 0 else L1() if ratio == 1 else ElasticNet(ratio)
+        penalty = None
+        if ratio > 0:
+            penalty = L1() if ratio == 1 else ElasticNet(ratio)
         settings = {"penalty": penalty, "fit_intercept": self.fit_intercept}
         settings |= sample.weights | weights
         if sample.is_binary:
@@ -141,7 +143,7 @@ class LogisticRegression(LogisticClassifier):
         last = getattr(self, "solution_", None) if self.warm_start else None
         self._start_fit()
         C, sample = self._effective_C(), self._read(X, y, sample_weight)
-        ratio = 0.0 if np.inf == C else self._ratio(self.l1_ratio)
+        ratio = 0.0 if C == np.inf else self._ratio(self.l1_ratio)
         solution = None
         if sample.present.sum() > 1:
             problem = self._problem(sample, C, ratio)

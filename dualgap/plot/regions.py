@@ -17,6 +17,7 @@ _LEAST_SHAPE = 0.6  # the shorter side of a figure with equal axes, as a share o
 _GRID_ENTRIES = 2e7  # of the points at which the model is evaluated
 _MOST_NAMED_CLASSES = 20
 _CHANCES = np.array([0.1, 0.3, 0.7, 0.9])
+_LEAST_SLACK = 1e-6  # a smaller ξ is the solver's noise
 
 
 def boundary(
@@ -161,7 +162,11 @@ def _draw_multipliers(ax: Any, points: Array, subject: Subject, plane: Plane) ->
     if subject.support is not None:
         ring = {"facecolors": "none", "edgecolors": "k", "linewidths": 0.8, "zorder": 4}
         ax.scatter(*points[subject.support].T, 4 * size, label="support vectors", **ring)
-    if subject.slack is None or subject.y is None or not (short := subject.slack > 1e-6).any():
+    if (
+        subject.slack is None
+        or subject.y is None
+        or not (short := subject.slack > _LEAST_SLACK).any()
+    ):
         return
     if w is None or not w.any():
         cross = {"marker": "x", "linewidths": 0.8, "zorder": 5}

@@ -15,6 +15,7 @@ except ModuleNotFoundError:
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Markers differ too.
 COLOURS = ["#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000"]
 MARKERS, DASHES = "o^sDvPX", ["-", "--", "-.", ":"]
+_LONGEST_TITLE = 55  # characters on one line
 
 
 def colour(position: int) -> str:
@@ -32,14 +33,15 @@ def axes_for(ax: Any) -> Any:
 
 def plain(text: Any) -> str:
     """Users' text, which matplotlib would read as mathematics, or hide if it starts with _."""
-    return str(text).replace("$", r"\$").replace("_", "\u200b_", str(text).startswith("_"))
+    escaped = str(text).replace("$", r"\$")
+    return "\u200b" + escaped if escaped.startswith("_") else escaped
 
 
 def finish(ax: Any, title: str, across: str, up: str) -> Any:
     ax.set(xlabel=plain(across), ylabel=plain(up))
-    ax.set_title(
-        plain(title).replace(" columns, ", " columns,\n", len(title) > 55), fontsize="medium"
-    )
+    if len(title) > _LONGEST_TITLE:
+        title = title.replace(" columns, ", " columns,\n", 1)
+    ax.set_title(plain(title), fontsize="medium")
     ax.legend(loc="upper left", bbox_to_anchor=(1.01, 1), fontsize="small", frameon=False)
     return ax
 

@@ -9,10 +9,15 @@ from dualgap.problems.support.arrays import Array, Matrix, dense
 MOST_COLUMNS = 5000  # a d x d matrix is never formed beyond this
 RANK_TOLERANCE = 1e-13  # singular values of the equilibrated data below this are rounding
 _MOST_ENTRIES = 1e8  # of wide data, which the factor holds densely
+# A squared Cholesky pivot below this share of its diagonal entry has too few digits left.
+_LEAST_PIVOT, _LEAST_SINGLE_PIVOT = 1e-11, 1e-5
+_ALIASED_PIVOT = 1e-7  # a column with a smaller one may be a combination of the others
+_VECTORS_AT_ONCE = 32  # bounds the scores that are held
 
 
 def can_factorise(height: int, width: int) -> bool:
-    return min(height, width) <= MOST_COLUMNS and not height * width > _MOST_ENTRIES > height**2
+    too_wide = height**2 < _MOST_ENTRIES < height * width
+    return min(height, width) <= MOST_COLUMNS and not too_wide
 
 
 class Factor:
@@ -36,13 +41,13 @@ class Factor:
         self._cholesky: Array | None = None
         self.width = self.rank = rows.d + fit_intercept
         self.least_singular = 1.0  # of the equilibrated root, rounding aside; Cholesky estimates it
-        if single and self._try_cholesky(rows.gram(h, np.float32), ridge, 1e-5):
+        if single and self._try_cholesky(rows.gram(h, np.float32), ridge, _LEAST_SINGLE_PIVOT):
             return
         root, ridges = None, np.broadcast_to(ridge, rows.d)
         penalised = np.flatnonzero(ridges)
         if rows.n + len(penalised) > rows.d:
             gram = rows.gram(h) if gram is None else gram
-            if self._try_cholesky(gram.copy(), ridge, 1e-11):
+            if self._try_cholesky(gram.copy(), ridge, _LEAST_PIVOT):
                 return
             if not len(penalised):
                 root = _root_if_aliased(rows, h, gram[: self.width, : self.width])
@@ -112,7 +117,7 @@ def _root_if_aliased(rows: Rows, h: Array, H: Array) -> Array | None:
     """
     size = np.sqrt(H.diagonal())
     scale = np.where(size > 0, size, 1.0)
-    upper, order, rank, _ = lapack.dpstrf(H / np.outer(scale, scale), tol=1e-7)
+    upper, order, rank, _ = lapack.dpstrf(H / np.outer(scale, scale), tol=_ALIASED_PIVOT)
     if not 0 < rank < len(H):
         return None
     kept, aliased, R = order[:rank] - 1, order[rank:] - 1, np.triu(upper[:rank, :rank])
@@ -122,8 +127,8 @@ def _root_if_aliased(rows: Rows, h: Array, H: Array) -> Array | None:
 
     def residuals(block: Matrix, part: Array) -> tuple[Array, Array]:
         squares, gradient = np.empty(len(aliased)), np.empty(null.shape)
-        for start in range(0, len(aliased), 32):  # bounds the scores held at once
-            some = slice(start, start + 32)
+        for start in range(0, len(aliased), _VECTORS_AT_ONCE):
+            some = slice(start, start + _VECTORS_AT_ONCE)
             scores = block @ vectors[:-1, some] + vectors[-1, some]
             weighted = scores * part[:, None]
             squares[some] = np.einsum("ij,ij->j", scores, weighted)

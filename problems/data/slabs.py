@@ -33,7 +33,8 @@ def sum_over_slabs(
     """The sums of what `task(slab, cut)` returns, for rows on this machine."""
     work = max(_SLAB_ENTRIES, result_entries if rows.sparse else 0)
     count = max(min(rows.n // _LEAST_HEIGHT, round(rows.entries / work)), 1)
-    count += count % 2 if rows.n >= 4 * _LEAST_HEIGHT else 0  # shares out evenly
+    if rows.n >= 4 * _LEAST_HEIGHT:
+        count += count % 2  # shares out evenly
     cuts = [slice(rows.n * k // count, rows.n * (k + 1) // count) for k in range(count)]
     shares = min(count, _MOST_SHARES, 2 * max(_MOST_RESULT_ENTRIES // (2 * result_entries), 1))
 

@@ -13,6 +13,7 @@ from dualgap.problems.support.arrays import Array, Matrix
 from dualgap.problems.support.threads import parallel_map
 
 NEGLIGIBLE = 1e-12  # products of smaller probabilities would be subnormal in float32
+_BLOCK_ROWS = 1024  # two threads take alternate blocks
 
 
 def complements(P: Array) -> Array:
@@ -68,12 +69,12 @@ def _chunk_hessian(width: int, precision: type[Any], rows: Rows, P: Array, weigh
 
     def share(first: int) -> Array:
         H = np.zeros((K, width, K, width))
-        for start in range(first * 1024, rows.n, 2048):
-            cut = slice(start, min(start + 1024, rows.n))
+        for start in range(first * _BLOCK_ROWS, rows.n, 2 * _BLOCK_ROWS):
+            cut = slice(start, min(start + _BLOCK_ROWS, rows.n))
             H += _block_hessian(slab(rows, cut), P[cut], weights[cut], width, precision)
         return H
 
-    return total(parallel_map(share, range(1 + (rows.n > 1024))))
+    return total(parallel_map(share, range(2 if rows.n > _BLOCK_ROWS else 1)))
 
 
 def _block_hessian(X: Matrix, P: Array, weights: Array, width: int, precision: type[Any]) -> Array:

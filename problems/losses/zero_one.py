@@ -19,7 +19,7 @@ class ZeroOne(Loss):
     lipschitz = 0.0  # wherever it has a slope
 
     def value(self, y: Array, f: Array) -> Array:
-        return np.asarray(1.0 * ~(y * f >= _MET))
+        return np.where(y * f >= _MET, 0.0, 1.0)
 
     def derivative(self, y: Array, f: Array) -> Array:
         return np.zeros(len(y))

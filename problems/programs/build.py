@@ -38,8 +38,10 @@ def primal_program(
         objective += balance * b
     rules = [*losses.constraints, *R.constraints, *tie]
     if shape:  # adding one vector to every class changes no probability, so pin that down
-        rules += [cp.sum(b) == 0] if data.fit_intercept else []
-        rules += [] if penalty.free is None else [cp.sum(w[penalty.free], axis=1) == 0]
+        if data.fit_intercept:
+            rules.append(cp.sum(b) == 0)
+        if penalty.free is not None:
+            rules.append(cp.sum(w[penalty.free], axis=1) == 0)
     program = cp.Problem(cp.Minimize(objective), rules)
 
     def read() -> Point:
@@ -75,7 +77,8 @@ def dual_program(space: Space, loss: Loss, penalty: Penalty, cost: Array) -> Pro
         v = cp.Variable((data.d, *shape), name="v")
         stationary = [space.features().T @ beta == v]
         conjugate = Term.of(penalty.cvxpy_conjugate(v))
-        stationary += [] if penalty.free is None else [v[penalty.free] == 0]
+        if penalty.free is not None:
+            stationary.append(v[penalty.free] == 0)
     rules = [*gain.constraints, *balanced, *stationary, *conjugate.constraints]
 
     def read() -> Point:

@@ -40,12 +40,14 @@ def ascend_dual(problem: Problem, steps: Steps, start: Point | None) -> Iterates
     held = not space.explicit and data.n <= _MOST_HELD_ROWS
     times = space.gram(None).__matmul__ if held else space.times
 
-    def level(vector: Array) -> Array:
-        return np.asarray(vector - data.fit_intercept * vector.mean())
+    def centred(vector: Array) -> Array:
+        return np.asarray(vector - vector.mean()) if data.fit_intercept else vector
 
     if steps.learning_rate is None:
         length = 1.0 if steps.name == "accelerated" else 1.8  # plain steps are safe below 2/L
-        step = length / largest_eigenvalue(lambda vector: level(times(level(vector))), (data.n,))
+        step = length / largest_eigenvalue(
+            lambda vector: centred(times(centred(vector))), (data.n,)
+        )
     else:
         step = steps.learning_rate / float((data.weights if problem.hard else problem.cost).sum())
     step = min(step, 1e12)  # all rows are equal

@@ -16,8 +16,9 @@ from dualgap.solvers.core import costs
 from dualgap.solvers.core.run import Method, Report, Run
 
 NAMES = ("gd", "sgd", "accelerated")
-_MOST_ITERATIONS = 10_000
+_LEAST_ITERATIONS, _MOST_ITERATIONS = 20, 10_000
 _DEFAULT_WORK = 3e9  # nanoseconds, by the cost model
+_CHECK_SPACING = 1.5  # each certificate comes after this many times the iterations of the last
 
 
 def forms(problem: Problem) -> tuple[str, ...]:
@@ -54,10 +55,10 @@ def _solve(steps: Steps, form: str, problem: Problem, run: Run, start: Point | N
     if most is None:
         epochs = steps.name == "sgd" and form == "primal"  # each is a hundred updates
         ceiling = _MOST_ITERATIONS // (5 if epochs else 1)
-        most = int(np.clip(_DEFAULT_WORK / iteration_cost(problem), 20, ceiling))
+        most = int(np.clip(_DEFAULT_WORK / iteration_cost(problem), _LEAST_ITERATIONS, ceiling))
     history: list[float] = []
     best: Iterate | None = None
-    next_check, diverged = 20, False
+    next_check, diverged = _LEAST_ITERATIONS, False
     for latest in _iterates(problem, steps, form, start):
         history.append(latest.objective)
         if best is None or latest.objective <= best.objective:
@@ -71,7 +72,7 @@ def _solve(steps: Steps, form: str, problem: Problem, run: Run, start: Point | N
             if point.coef is not None and not diverged:  # any β bounds the optimum
                 point = point._replace(beta=latest.point.beta)
             run.offer(point)
-            next_check = int(1.5 * next_check)
+            next_check = int(_CHECK_SPACING * next_check)
         if last or run.certified:
             break
     too_long = diverged or (steps.learning_rate is not None and _rising(problem, history, form))

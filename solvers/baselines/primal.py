@@ -61,7 +61,8 @@ def descend_primal(problem: Problem, steps: Steps, start: Point | None) -> Itera
     data, loss, y, cost = problem.data, problem.loss, problem.data.y, problem.cost
     geometry = _Geometry(problem, standardise=steps.learning_rate is None)
     smooth, mass, batch = loss.smoothness is not None, geometry.mass, max(16, data.n // 100)
-    unit = float(np.std(y)) or 1.0 if loss.targets == "numbers" else 1.0  # of a score
+    unit = (float(np.std(y)) or 1.0) if loss.targets == "numbers" else 1.0  # of a score
+    # The largest curvature of the ridge, and the largest eigenvalue of the rows' second moment.
     floor, top = float(np.max(geometry.ridge / geometry.variance)), 0.0
     if steps.learning_rate is None:
         top = largest_eigenvalue(geometry.second_moment, (data.d + 1,))

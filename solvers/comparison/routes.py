@@ -21,14 +21,20 @@ Route = str | Mapping[str, Any] | Callable[[Problem], Any]
 RELAXATION = "hinge"  # shown beside a problem that is not convex
 _MOST_SAMPLED, _LEAST_SAMPLED = 2000, 30
 _DEAREST_STEP = 5e7  # nanoseconds, for one of gradient descent's thousands
+# What an interior-point solver takes in some seconds. A row counts K² times, with K classes.
+_MOST_ROWS, _MOST_FLOPS, _MOST_ENTRIES = 40_000, 1e9, 1e6
+_MOST_KERNEL_ROWS = 30_000  # that `via_cvxpy.route` will screen
+_MOST_UNSCREENED = 2000  # rows that a named solver is shown whole
+# ADMM finishes only on few rows, at a moderate C, and with the widest column in this range.
+_OSQP_ROWS, _OSQP_C, _OSQP_SPREAD = 1000, 100, (1e-2, 30)
 
 
 def _affordable(problem: Problem, n: int) -> bool:
     """Whether an interior-point solver can take n of the rows in some seconds."""
     rows = problem.data.rows
     side = min(n, rows.d) if problem.space.explicit else n
-    few = n * math.prod(problem.data.class_shape) ** 2 <= 40_000
-    return few and n * side**2 <= 1e9 and rows.entries * n / rows.n <= 1e6
+    few = n * math.prod(problem.data.class_shape) ** 2 <= _MOST_ROWS
+    return few and n * side**2 <= _MOST_FLOPS and rows.entries * n / rows.n <= _MOST_ENTRIES
 
 
 def default_routes(problem: Problem) -> tuple[dict[str, Route], dict[str, str]]:
@@ -36,10 +42,15 @@ def default_routes(problem: Problem) -> tuple[dict[str, Route], dict[str, str]]:
     rows, explicit = problem.data.rows, problem.space.explicit
     solver, size = backends.usual(problem), screened_size(problem)
     whole = _affordable(problem, rows.n)
-    screened = size is not None and _affordable(problem, size) and (explicit or rows.n <= 30_000)
+    screened = (
+        size is not None
+        and _affordable(problem, size)
+        and (explicit or rows.n <= _MOST_KERNEL_ROWS)
+    )
     # A loose answer would leave the program itself unchecked, so OSQP gets only what it can finish.
-    wild = explicit and not 1e-2 < problem.data.columns.spread.max() < 30
-    if solver == "osqp" and (wild or rows.n > 1000 or 100 < problem.C < math.inf):
+    least, most = _OSQP_SPREAD
+    badly_scaled = explicit and not least < problem.data.columns.spread.max() < most
+    if solver == "osqp" and (badly_scaled or rows.n > _OSQP_ROWS or _OSQP_C < problem.C < math.inf):
         solver = "clarabel"
     routes: dict[str, Route] = {}
     skipped = {}
@@ -104,7 +115,7 @@ def follow(problem: Problem, route: Route) -> Solution:
         solver, _, form = route.partition(":")
         route = {"solver": solver, "form": form or None}
         if solver.lower() not in ("auto", "native", *routing.BY_NAME, *baselines.NAMES):
-            route["screen"] = problem.data.n > 2000
+            route["screen"] = problem.data.n > _MOST_UNSCREENED
     if isinstance(route, Mapping):
         return solve_quietly(problem, **route)
     if not callable(route):

@@ -13,6 +13,8 @@ from dualgap.solvers.results.solution import Solution, Status
 _CONFIRMS = 1e-2  # a baseline this close to the optimum confirms it
 _CLAIM_TOLERANCE = 1e-3  # between a solver's own objective and the recomputed one
 _UNPOLISHED = 1e-3  # the largest gap at which a solver's own point confirms its program
+_WIDE_INTERVAL = 1e-4  # of optimal intercepts, which is worth a remark
+_OTHER_ALPHA = 0.05  # of the largest α; so is a greater difference between two routes
 
 
 def why_unchecked(solution: Solution) -> str:
@@ -66,10 +68,12 @@ def cross_check(
                 faults.append(f"{name}: its program is unchecked, as {unchecked}.")
         else:
             excess = (proof.primal - best.certificate.dual) / scale
-            verdict = "confirms" if excess <= _CONFIRMS else f"not converged ({excess:.0e} above)"
-            verdict = (
-                f"convex stand-in, {excess:.1%} above" if solution.history is None else verdict
-            )
+            if solution.history is None:
+                verdict = f"convex stand-in, {excess:.1%} above"
+            elif excess <= _CONFIRMS:
+                verdict = "confirms"
+            else:
+                verdict = f"not converged ({excess:.0e} above)"
         difference = float(np.abs(margins[name] - margins[reference]).max())
         rows.append(Row(
             name, solution.status, proof.primal, proof.gap, solution.unpolished_gap,
@@ -111,10 +115,13 @@ def _remarks(main: dict[str, Solution], best: Solution) -> list[str]:
         remarks.append(best.message)
     if best.intercept_interval is not None:
         low, high = best.intercept_interval
-        if high - low > 1e-4:
+        if high - low > _WIDE_INTERVAL:
             remarks.append(f"b is not unique: every b in [{low:.4g}, {high:.4g}] is optimal.")
     alphas = [s.alpha for s in main.values() if s.support is not None and s.status == "optimal"]
-    if len(alphas) > 1 and np.ptp(np.array(alphas), axis=0).max() > 0.05 * np.abs(alphas).max():
+    if (
+        len(alphas) > 1
+        and np.ptp(np.array(alphas), axis=0).max() > _OTHER_ALPHA * np.abs(alphas).max()
+    ):
         remarks.append(
             "α is not unique: rows on the margin are repeated or dependent, so different "
             "multipliers and support vectors give the same model."

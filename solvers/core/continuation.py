@@ -9,6 +9,7 @@ from dualgap.problems.points import Point
 from dualgap.solvers.core.run import Run
 
 _FURTHEST = 1.5  # times the last step in log C, beyond which a line is a poor guess
+_NEAR_BOUND = 0.5  # of c
 
 
 def with_starts(runs: Sequence[Run]) -> Iterator[tuple[Run, Point | None]]:
@@ -17,7 +18,7 @@ def with_starts(runs: Sequence[Run]) -> Iterator[tuple[Run, Point | None]]:
     for run in runs:
         with run.timed():
             start = None
-            if past and math.inf > run.problem.C and not run.certified:
+            if past and run.problem.C < math.inf and not run.certified:
                 run.enter("warm-start")
                 start = _extrapolated(run, past)
             yield run, start
@@ -36,5 +37,5 @@ def _extrapolated(run: Run, past: list[tuple[float, Point]]) -> Point:
         length = min(math.log(C / last_C) / math.log(last_C / first_C), _FURTHEST)
         coef = coef + length * (coef - first.coef)
         intercept = intercept + length * (intercept - first.intercept)
-    capped = (np.abs(beta.T) > 0.5 * last_C * run.problem.data.weights).any()
+    capped = (np.abs(beta.T) > _NEAR_BOUND * last_C * run.problem.data.weights).any()
     return Point(coef, intercept, beta * (C / last_C if capped else 1))

@@ -180,7 +180,9 @@ class Solution(Result, Statistics):
         names, count = self.feature_names, np.count_nonzero(w)
         sparse = len(w) > _SHOWN and count < len(w) / 2
         columns = (np.flatnonzero(w) if sparse else np.arange(len(w)))[: _SHOWN + 1]
-        labels = [f"{names[j]} " if names else f"x{j} " if sparse else "" for j in columns]
+        labels = [f"x{j} " if sparse else "" for j in columns]
+        if names:
+            labels = [f"{names[j]} " for j in columns]
         shown = [f"{label}{w[j]:.4g}" for label, j in zip(labels[:_SHOWN], columns, strict=False)]
         text = ", ".join([*shown, "..."] if len(columns) > _SHOWN else shown)
         return f"{count:,} of {len(w):,} not zero: {text}".rstrip(": ") if sparse else text
@@ -205,7 +207,8 @@ class Solution(Result, Statistics):
             ):
                 rows.append([f"coef for {label!r}", f"{self._listed(w)}; intercept {b:.4g}"])
         else:
-            rows += [] if self.coef is None else [["coef", self._listed(self.coef)]]
+            if self.coef is not None:
+                rows.append(["coef", self._listed(self.coef)])
             rows.append(["intercept", f"{self.intercept:.6g}"])
         for name, price in (self.prices or {}).items():
             worth = f"{price:.6g}" if np.ndim(price) == 0 else f"up to {np.abs(price).max():.6g}"

@@ -15,6 +15,10 @@ from dualgap.solvers.results.solution import Status
 
 # Beyond these, the columns' sizes or C are worth naming as a cause.
 _UNEVEN, _LARGE_C = 1e3, 1e4
+_TELLING = 0.1  # rounding that takes this share of tol is named as the cause
+_FAR_OFF = 0.01  # at a larger gap, the solver's own trouble is the likelier cause
+_NEGLIGIBLE = 1e-7  # a column's part in a separating direction, against the largest
+_MOST_NAMED = 6  # columns in a message
 
 
 def status_of(run: Run, verdict: Verdict) -> tuple[Status, str]:
@@ -42,32 +46,33 @@ def _shortfall(run: Run, verdict: Verdict) -> tuple[Status, str]:
         cure = f"Raise max_iter, or {other}." if more_would_help else report.trouble
         return Status.ITERATION_LIMIT, f"{effort} {cure}"
     space = run.problem.space
-    if isinstance(space, KernelSpace) and space.shift.advice and proof.rounding > run.tol / 10:
+    if (
+        isinstance(space, KernelSpace)
+        and space.shift.advice
+        and proof.rounding > _TELLING * run.tol
+    ):
         doubt = f"but it is uncertain by {proof.rounding:.1e}"
         return Status.INACCURATE, f"There is {state}, {doubt}. {space.shift.advice}"
-    if verdict.obstacle and not (report.trouble and proof.gap > 0.01):
+    if verdict.obstacle and not (report.trouble and proof.gap > _FAR_OFF):
         return Status.INACCURATE, f"There is {state}. {verdict.obstacle}"
-    if proof.primal < math.inf and proof.rounding > max(run.tol / 10, proof.gap / 100):
+    if proof.primal < math.inf and proof.rounding > max(_TELLING * run.tol, proof.gap / 100):
         return Status.INACCURATE, (
             f"float64 cannot certify this problem: it has {state}, and rounding makes the gap "
             f"uncertain by {proof.rounding:.1e}. {_cure(run)}"
         )
     if report.trouble:
         return Status.INACCURATE, f"There is {state}. {report.trouble} {verdict.obstacle}".strip()
-    if _resolution(run.problem, verdict) > run.tol / 10:
+    if _resolution(run.problem, verdict) > _TELLING * run.tol:
         return Status.INACCURATE, (
             f"float64 cannot certify this problem: it has {state}, and the last digit of each "
             f"coefficient or multiplier is worth about that much. {_cure(run)}"
         )
     if proof.primal == math.inf:
-        return Status.INACCURATE, (
-            "The solver found neither a feasible model nor a proof that there is none. "
-            + (
-                "Allow violations with a finite C."
-                if run.problem.hard
-                else "Loosen the constraints."
-            )
+        cure = (
+            "Allow violations with a finite C." if run.problem.hard else "Loosen the constraints."
         )
+        found = "The solver found neither a feasible model nor a proof that there is none."
+        return Status.INACCURATE, f"{found} {cure}"
     return Status.INACCURATE, f"{run.route[-1]} stopped making progress with {state}. {_cure(run)}"
 
 
@@ -75,12 +80,12 @@ def _resolution(problem: Problem, verdict: Verdict) -> float:
     """About how much of the relative gap comes of holding the two points in float64."""
     if problem.space.explicit:
         size = np.linalg.norm(problem.data.columns.size)
-        reach = float((problem.data.columns.size @ np.abs(verdict.coef)).max())
+        score_terms = float((problem.data.columns.size @ np.abs(verdict.coef)).max())
     else:
         size = math.sqrt(abs(problem.space.gram(np.arange(min(problem.data.n, 50)))).max())
-        reach = size**2 * float(np.abs(verdict.beta).sum())
+        score_terms = size**2 * float(np.abs(verdict.beta).sum())
     ulp, mass = np.finfo(float).eps, float(np.abs(verdict.beta).sum())
-    worth = (ulp * size * mass) ** 2 + ulp * reach * max(mass, float(problem.cost.max()))
+    worth = (ulp * size * mass) ** 2 + ulp * score_terms * max(mass, float(problem.cost.max()))
     return float(worth / max(min(verdict.certificate.scale, abs(verdict.certificate.dual)), 1e-300))
 
 
@@ -99,7 +104,7 @@ def _cure(run: Run) -> str:
     elif not problem.data.fit_intercept and (problem.data.columns.size > _UNEVEN).any():
         cures.append("centre the columns")
     if problem.C > _LARGE_C and problem.has_C:
-        cures.append("lower C" if math.inf > problem.C else "set a finite C")
+        cures.append("lower C" if problem.C < math.inf else "set a finite C")
     cures.append("raise tol")
     text = ", ".join(cures[:-1]) + (", or " if len(cures) > 1 else "") + cures[-1]
     return f"{text[0].upper()}{text[1:]}."
@@ -108,10 +113,10 @@ def _cure(run: Run) -> str:
 def _separation(problem: Problem, witness: Array) -> str:
     data: Dataset = problem.data
     strength = np.abs(witness[:-1]).reshape(data.d, -1).max(axis=1) * data.columns.size
-    count = np.count_nonzero(strength > 1e-7 * strength.max())
+    count = np.count_nonzero(strength > _NEGLIGIBLE * strength.max())
     order = np.argsort(-strength, kind="stable")[:count]
-    named = ", ".join(inputs.column_label(data.names, j) for j in order[:6])
-    more = f" and {len(order) - 6:,} more" if len(order) > 6 else ""
+    named = ", ".join(inputs.column_label(data.names, j) for j in order[:_MOST_NAMED])
+    more = f" and {len(order) - _MOST_NAMED:,} more" if len(order) > _MOST_NAMED else ""
     cure = "Penalise" if problem.penalised else "Set a finite C, such as C=1.0, or drop"
     return (
         f"The classes are separated, wholly or in part, by {named}{more}, so no finite optimum "
