@@ -43,7 +43,6 @@ def gap(solution, X, y, C, logistic):
 @pytest.mark.parametrize(("make", "most"), [(dg.Logistic, 200), (dg.SoftMarginSVM, 6000)])
 @pytest.mark.parametrize("value", [1.0, 0.5])
 def test_one_hot_with_a_large_C(make, most, value):
-    """Plain sweeps need over ten times as many."""
     X, y = one_hot(3000, 6, 200)
     C = 100 / value**2
     solution = dg.solve(make(X * value, y, C=C), "coordinate", max_iter=most)
