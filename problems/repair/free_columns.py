@@ -31,8 +31,8 @@ def with_free_columns(problem: Problem, point: Point) -> DualPoint:
     assert problem.penalty.free is not None and point.coef is not None
     chosen, free = np.append(problem.penalty.free, True), free_part(problem)
     if point.beta is not None and not (constraints or isinstance(loss, LogLoss | Softmax)):
-        beta = loss.clip(data.y, problem.cost, point.beta)
-        return _projected(problem, free, beta, np.zeros(free.d + 1))  # which needs no scores
+        clipped = loss.clip(data.y, problem.cost, point.beta)
+        return _projected(problem, free, clipped, np.zeros(free.d + 1))  # which needs no scores
     zero = np.zeros(data.class_shape)[()]
     theta = data.to_local(point.coef, zero if point.intercept is None else point.intercept)
     scores = data.scores(theta)

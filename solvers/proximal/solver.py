@@ -56,6 +56,8 @@ def solve_piecewise(problem: Problem, run: Run, start: Point | None) -> Report:
     """
     qp, data, cost, unit = problem.box_qp, problem.data, problem.cost, score_unit(problem)
     assert qp is not None
+    if not data.fit_intercept:  # the first residuals are then as large as the targets
+        unit = max(unit, float(np.abs(qp.p).mean()))
 
     def huberised(beta: Array, width: float) -> SmoothLoss:
         centred = qp.p + width * beta / np.where(cost > 0, cost, 1.0)
