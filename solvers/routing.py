@@ -13,16 +13,24 @@ from dualgap.solvers.semismooth import methods as semismooth
 from dualgap.solvers.smo import methods as smo
 from dualgap.solvers.smooth import methods as smooth
 
-_DIRECT: tuple[Method, ...] = (
-    *smooth.METHODS,
-    *many_classes.METHODS,
-    *semismooth.METHODS,
-    *dual_cd.METHODS,
-    *smo.METHODS,
-    *proximal.METHODS,
-    *row_space.methods((*smooth.METHODS, *semismooth.METHODS)),
+_RIDGE_NEWTON = (
+    smooth.FLOAT32,  # ridge logistic regression that fits in cache
+    smooth.FACTORISE,  # least squares
+    smooth.NEWTON,  # any logistic regression or least squares with a ridge, or no penalty
+    semismooth.LAGRANGIAN,  # linear SVMs, up to 5,000 columns
+    semismooth.GRAM,  # any SVM with few rows, or few free ones
 )
-METHODS = (*_DIRECT, *reductions.methods(_DIRECT))
+_DIRECT: tuple[Method, ...] = (
+    *_RIDGE_NEWTON,
+    many_classes.NEWTON,  # multinomial regression with a ridge, or no penalty
+    dual_cd.COORDINATE,  # text, one-hot and wide data, or a small C
+    smo.SMO,  # kernel SVMs
+    smo.RESUMED,  # the same, when nothing else could finish
+    proximal.NEWTON,  # a sparse penalty with a smooth loss
+    proximal.MULTIPLIERS,  # a sparse penalty with a piecewise linear loss
+    *row_space.methods(_RIDGE_NEWTON),  # more columns than rows
+)
+METHODS = (*_DIRECT, *reductions.methods(_DIRECT))  # weighted ridges, ‖w‖, kernels of low rank
 BY_NAME = {method.name: method for method in METHODS}
 
 

@@ -59,4 +59,4 @@ def _solve(problem: Problem, run: Run, start: Point | None) -> Report | None:
     return None
 
 
-METHODS = (Method("coordinate", _solve, _supports, _cost),)
+COORDINATE = Method("coordinate", _solve, _supports, _cost)

@@ -65,4 +65,4 @@ def _newton(problem: Problem, run: Run, start: Point | None) -> None:
     minimise(Newton(directions, state), run)
 
 
-METHODS = (Method("softmax-newton", _newton, _supports, _cost),)
+NEWTON = Method("softmax-newton", _newton, _supports, _cost)

@@ -48,12 +48,10 @@ def _solve_path(runs: Sequence[Run]) -> None:
     solve_path(runs)
 
 
-METHODS = (
-    Method("proximal-newton", _solve, _is_smooth, _cost, _solve_path),
-    Method(
-        "proximal-multipliers",
-        _solve,
-        lambda problem: _has_simple_prox(problem) and problem.piecewise_linear,
-        _cost,
-    ),
+NEWTON = Method("proximal-newton", _solve, _is_smooth, _cost, _solve_path)
+MULTIPLIERS = Method(
+    "proximal-multipliers",
+    _solve,
+    lambda problem: _has_simple_prox(problem) and problem.piecewise_linear,
+    _cost,
 )

@@ -16,6 +16,7 @@ from dualgap.problems.problem import Problem
 from dualgap.problems.spaces.linear import LinearSpace
 from dualgap.problems.support.arrays import Array, dense
 from dualgap.solvers.core import costs
+from dualgap.solvers.core.continuation import with_starts
 from dualgap.solvers.core.ordering import in_turn
 from dualgap.solvers.core.run import Method, Run
 
@@ -82,6 +83,16 @@ def _solve(
         run.offer(Point(coef, intercept if best.interval is None else None, best.beta))
 
 
+def _solve_path(inner_methods: Sequence[Method], runs: Sequence[Run]) -> None:
+    """The basis does not depend on C."""
+    with runs[0].timed():
+        basis = _by_cholesky(runs[0].problem.data)
+    for run, start in with_starts(runs):
+        if not run.spent:
+            run.enter("row-space")
+            _solve(lambda data: basis, inner_methods, run.problem, run, start)
+
+
 def _supports(inner_methods: Sequence[Method], problem: Problem) -> bool:
     data = problem.data
     if not (problem.space.explicit and problem.plain_ridge) or problem.constraints:
@@ -118,6 +129,7 @@ def methods(inner_methods: Sequence[Method]) -> tuple[Method, Method]:
             partial(_solve, _by_cholesky, inner_methods),
             partial(_supports, inner_methods),
             _cost,
+            partial(_solve_path, inner_methods),
         ),
         Method(
             "row-space-qr",

@@ -57,4 +57,3 @@ def _gram_cost(problem: Problem) -> float:
 
 LAGRANGIAN = Method("lagrangian", _lagrangian, _supports_lagrangian, _lagrangian_cost)
 GRAM = Method("gram", gram.solve, _supports_gram, _gram_cost)
-METHODS: tuple[Method, ...] = (LAGRANGIAN, GRAM)

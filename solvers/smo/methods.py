@@ -37,13 +37,11 @@ def _solve_path(runs: Sequence[Run]) -> None:
     solve_path(runs)
 
 
-METHODS = (
-    Method("smo", _solve, _supports, _cost, _solve_path),
-    # SMO gives way when it stalls. If nothing else could finish, it goes on.
-    Method(
-        "smo-resumed",
-        _solve,
-        lambda problem: _supports(problem) and problem.data.n > _FACTORISABLE_ROWS,
-        lambda problem: _LAST,
-    ),
+SMO = Method("smo", _solve, _supports, _cost, _solve_path)
+# SMO gives way when it stalls. If nothing else could finish, it goes on.
+RESUMED = Method(
+    "smo-resumed",
+    _solve,
+    lambda problem: _supports(problem) and problem.data.n > _FACTORISABLE_ROWS,
+    lambda problem: _LAST,
 )

@@ -22,6 +22,7 @@ from dualgap.solvers.smooth.start import begin
 # What a typical solve takes: passes and Hessians, or else passes alone.
 _PASSES, _HESSIANS, _MATRIX_FREE_PASSES = 8, 3, 200
 _MOST_FLOAT32_STEPS = 40
+_SPARSE_TRIAL_PASSES = 25  # on nested one-hot columns L-BFGS crawls, and dual sweeps do not
 
 
 def _is_smooth(problem: Problem) -> bool:
@@ -45,7 +46,8 @@ def _newton_cost(problem: Problem) -> float:
 def _newton(problem: Problem, run: Run, start: Point | None) -> None:
     # With a Hessian on the short side of X it is sure to finish, and need not give way.
     may_crawl = problem.data.d > min(problem.data.n, MOST_COLUMNS - 1)
-    allowance = max(run.allowance, _MATRIX_FREE_PASSES * costs.one_pass(problem.data.rows))
+    passes = _SPARSE_TRIAL_PASSES if problem.data.rows.sparse else _MATRIX_FREE_PASSES
+    allowance = max(run.allowance, passes * costs.one_pass(problem.data.rows))
     minimise(begin(problem, run, start), run, allowance if may_crawl else math.inf)
 
 
@@ -98,4 +100,3 @@ def _factorising_cost(problem: Problem) -> float:
 NEWTON = Method("newton", _newton, _is_smooth, _newton_cost)
 FLOAT32 = Method("float32-newton", _in_float32, _suits_float32, lambda _: 0.0, _path_in_float32)
 FACTORISE = Method("factorise", factorise, _suits_factorising, _factorising_cost)
-METHODS = (FLOAT32, FACTORISE, NEWTON)
