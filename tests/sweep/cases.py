@@ -1,6 +1,5 @@
 """Draws a problem from a seed, and states it twice: to the product, and to the evaluator."""
 
-import inspect
 from dataclasses import dataclass, field
 
 import cvxpy as cp
@@ -10,15 +9,6 @@ import scipy.sparse as sp
 import dualgap as dg
 from tests import reference
 from tests.sweep import rules
-
-HAS = {
-    **{name: hasattr(dg, name) for name in ("L2", "L1", "ElasticNet", "GroupLasso")},
-    **{name: hasattr(dg, name) for name in ("RegressionSVM", "NoveltySVM")},
-    "offset": "offset" in inspect.signature(dg.Logistic).parameters,
-    "ridge": "C" in inspect.signature(dg.LeastSquares).parameters,
-    "summary weights": "weights" in inspect.signature(dg.Solution.summary).parameters,
-    "rigorous": hasattr(dg.Certificate, "rigorous") or "rigorous" in dg.Certificate.__annotations__,
-}
 
 # The name, its share of the draws, the constructor and the evaluator's loss.
 FORMULATIONS = {
@@ -37,6 +27,7 @@ FORMULATIONS = {
     "novelty": (1.5, "NoveltySVM", "novelty"),
 }
 NO_PENALTY = ("unpenalised", "unpenalised multinomial", "least squares")
+PENALTIES = ("L2", "L1", "ElasticNet", "GroupLasso")
 TAKE_PENALTY = ("logistic", "soft", "squared hinge", "multinomial", "ridge", "regression")
 TAKE_OFFSET = (
     "logistic",
@@ -48,7 +39,7 @@ TAKE_OFFSET = (
     "regression",
 )
 TAKE_CONSTRAINTS = ("logistic", "unpenalised", "hard", "soft", "squared hinge")
-KINDS = [k for k, (_, name, _) in FORMULATIONS.items() if HAS.get(k, HAS.get(name, True))]
+KINDS = list(FORMULATIONS)
 
 
 @dataclass
@@ -237,10 +228,7 @@ def _draw_kernel(dice, case):
 
 
 def _draw_penalty(dice, case, free_columns):
-    names = [name for name in ("L2", "L1", "ElasticNet", "GroupLasso") if HAS[name]]
-    if not names:
-        return
-    name, count, given = dice.pick(names), case.X.shape[1], {}
+    name, count, given = dice.pick(PENALTIES), case.X.shape[1], {}
     if name == "ElasticNet":
         given["l1_ratio"] = dice.pick([0.05, 0.5, 0.95])
     if name == "GroupLasso":
@@ -354,7 +342,7 @@ def draw(seed, tiny=False):
         _draw_kernel(dice, case)
     elif kind in TAKE_PENALTY and maybe(0.5):
         _draw_penalty(dice, case, free_columns=not tiny)
-    if HAS["offset"] and kind in TAKE_OFFSET and not kernel and maybe(0.15):
+    if kind in TAKE_OFFSET and not kernel and maybe(0.15):
         case.offset = random.normal(size=n) * dice.size(0.1, 5) + dice.pick([0, 0, 3])
 
     case.unit = np.minimum(1 / scale, case.C * n * scale)

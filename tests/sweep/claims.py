@@ -11,7 +11,6 @@ import dualgap as dg
 from tests import reference
 from tests.reference import long
 from tests.sweep import rules
-from tests.sweep.cases import HAS
 
 FLOAT64 = 2.0**-52
 FEASIBLE = 2e-8  # of an entry's own terms; the manual promises 1e-8, of terms sized its own way
@@ -121,7 +120,7 @@ def _scale(case, exact, solution):
         most = max(size, FLOOR * (exact.nu * exact.cost.sum()) ** 2 * lengths.max())
     elif "hinge" in case.loss and exact.free.any():
         most = max(size, FLOOR * exact.cost.sum())
-    scale = getattr(proof, "scale", most)
+    scale = proof.scale
     assert size * (1 - 1e-12) <= scale <= most * (1 + 1e-12) or size == 0, (
         f"the gap is relative to {scale:.3g}, where the objective is {size:.3g}"
     )
@@ -174,10 +173,9 @@ def _check_witness(case, exact, witness, w, b):
 def _check_errors(case, exact, solution, w, b):
     meanings = ["sampling"]
     if case.weights is None or not (case.weights % 1).any():
-        meanings = ["counts", "sampling"] if HAS["summary weights"] else ["counts"]
+        meanings = ["counts", "sampling"]
     for meaning in meanings:
-        stated = {"weights": meaning} if HAS["summary weights"] else {}
-        table = solution.summary(robust=meaning == "sampling", **stated)
+        table = solution.summary(robust=meaning == "sampling", weights=meaning)
         assert not any("pinned" in note for note in table["note"]), "pinned, with no constraint"
         expected = reference.standard_errors(exact, w, b, sandwich=meaning == "sampling")
         if expected is not None:

@@ -25,9 +25,7 @@ def error_of(exact, proof, w, b, alpha):
 
 def _holds(exact, proof, w, b, alpha, point):
     """Asserts the bound, and returns whether there was one."""
-    if not (
-        getattr(proof, "rigorous", False) and np.isfinite([proof.primal, proof.rounding]).all()
-    ):
+    if not (proof.rigorous and np.isfinite([proof.primal, proof.rounding]).all()):
         return False
     if exact.hard:
         least = exact.least_margin(decimals(w), decimals(b))

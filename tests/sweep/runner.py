@@ -23,8 +23,9 @@ def main(draw, check):
     counts, began = Counter(), time.process_time()
     with dask.config.set(scheduler="synchronous"), threadpool_limits(1):
         for seed in range(given.start, given.stop):
-            case, detail = draw(seed), ""
+            case, detail = None, ""
             try:
+                case = draw(seed)
                 outcome = check(case)
             except Exception as error:
                 place = traceback.extract_tb(error.__traceback__)[-1]

@@ -10,9 +10,6 @@ from tests.reference import decimals
 from tests.sweep import cases, exact
 
 
-@pytest.mark.skipif(
-    not cases.HAS["rigorous"], reason="certificates do not say if they are rigorous"
-)
 def test_a_rigorous_bound_holds_on_hard_problems():
     outcomes = []
     for seed in range(250):

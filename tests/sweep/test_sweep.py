@@ -52,6 +52,8 @@ def test_the_short_sweep_draws_every_option(by_route):
     assert set(by_route) == set(LEAST_CERTIFIED)
     assert {case.kind for case in drawn} == set(cases.KINDS)
     assert {rule.kind for case in drawn for rule in case.rules} >= set(rules.KINDS)
+    assert {case.penalty[0] for case in drawn if case.penalty} == set(cases.PENALTIES)
+    assert {case.kind for case in drawn if case.offset is not None} == set(cases.TAKE_OFFSET)
     assert {case.storage for case in drawn} == {"dense", "fortran", "sparse", "dask"}
     assert len({case.kernel["kernel"] for case in drawn if case.kernel}) == 4
 
