@@ -23,6 +23,7 @@ from dualgap.problems.support.arrays import Array
 
 # Where too few rows are inside their box to be moved, β is shrunk by these shares to make room.
 _SHRINKAGES = (0.0, 0.0, 1e-11, 1e-9, 1e-7, 1e-4, 1e-1)
+_ORTHOGONAL = 1e-6  # a cosine. The objective may fall by about this share along such a direction
 _SETTLED = 1e-16  # of its terms: a residual this small is all rounding, so refinement can stop
 
 
@@ -100,6 +101,16 @@ def _room(problem: Problem, beta: Array) -> Array:
     return np.where(room < np.inf, room, problem.cost)
 
 
+def _hides_a_direction(free: Dataset, beta: Array, residual: Array) -> bool:
+    """Whether β still has a part along the free columns, though each Xⱼᵀβ is small.
+
+    It can along the difference of two columns that nearly repeat, if no row with room shows that.
+    """
+    live = free.weights > 0
+    step = Factor(free.rows, free.weights, 0.0, free.fit_intercept).solve(residual)
+    return bool(residual @ step > _ORTHOGONAL**2 * np.sum(beta[live] ** 2 / free.weights[live]))
+
+
 def _projected(problem: Problem, free: Dataset, beta: Array, total: Array) -> DualPoint:
     """The least change that gives Zᵀβ = total, with each row's share weighted by its room."""
     y, cost, loss, nothing = free.y, problem.cost, problem.loss, DualPoint(0 * beta)
@@ -125,7 +136,8 @@ def _projected(problem: Problem, free: Dataset, beta: Array, total: Array) -> Du
             terms = sizes * np.abs(beta).sum() + np.abs(total)
             if (np.abs(residual) <= _SETTLED * terms).all():
                 return DualPoint(beta)
-        if (np.abs(residual) <= STATIONARY / 100 * terms).all():
+        stationary = (np.abs(residual) <= STATIONARY / 100 * terms).all()
+        if stationary and not (factor.deficient and _hides_a_direction(free, beta, residual)):
             return DualPoint(beta)
         if room[cost > 0].min() == cost[cost > 0].min() and factor.rank >= np.count_nonzero(cost):
             break  # an exact fit, whose β is all rounding
