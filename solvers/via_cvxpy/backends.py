@@ -51,6 +51,12 @@ DIALECTS = {
 }  # fmt: skip
 # Clarabel stalls on nearly separable data with its default scaling and step length.
 _EXPONENTIAL = {"CLARABEL": {"equilibrate_enable": False, "max_step_fraction": 0.8}}
+# For a second try. Clarabel's usual regularisation swamps a penalty beside a large C.
+_CAREFUL = {
+    "CLARABEL": {"tol_feas": 1e-13, "tol_gap_abs": 1e-13, "tol_gap_rel": 1e-13,
+                 "static_regularization_constant": 1e-12},
+    "SCS": {"eps_abs": 1e-12, "eps_rel": 1e-12},
+}  # fmt: skip
 _LONGEST = 1e9  # seconds; SCIP rejects a much longer limit
 # These catch Ctrl-C and return a status.
 _INTERRUPTED: dict[str, Callable[[Any], bool]] = {
@@ -72,6 +78,10 @@ def usual(problem: Problem) -> str:
     if problem.cone == "quadratic" and not isinstance(problem.penalty, SparsePenalty):
         return "osqp"
     return "scip" if problem.cone == "integer" else "clarabel"
+
+
+def careful_settings(solver: str) -> dict[str, Any]:
+    return _CAREFUL.get(solver.upper(), {})
 
 
 def require_scip() -> None:

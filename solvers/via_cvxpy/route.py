@@ -1,7 +1,7 @@
 """The CVXPY route: compile the explicit program to a named solver, judge its answer, and polish."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from dualgap.problems.problem import Problem
 from dualgap.problems.spaces.linear import LinearSpace
 from dualgap.problems.support.arrays import Array
 from dualgap.problems.support.cvxpy_lock import exclusive
+from dualgap.solvers import routing
 from dualgap.solvers.core.run import Method, Report, Run
 from dualgap.solvers.via_cvxpy import backends
 from dualgap.solvers.via_cvxpy.polish import polish
@@ -40,10 +41,11 @@ class CvxpyRoute:
 
     def _solve(self, problem: Problem, run: Run, start: Point | None) -> Report:
         centred, centre = _centred(problem)
+        polished = self.polish and routing.serves(problem)
         with exclusive():
             program = centred.program(self.form)
             outcome = backends.call(
-                program.problem, self.solver, problem.cone, run, self.polish, self.options
+                program.problem, self.solver, problem.cone, run, polished, self.options
             )
             point = program.read() if outcome.filled else None
         report = Report(
@@ -61,8 +63,11 @@ class CvxpyRoute:
         verdict = run.offer(
             _with_exact_zeros(problem, sparsified(problem, point, run.tol), run.tol)
         )
+        careful = backends.careful_settings(self.solver)
         if self.polish and not run.spent and polish(run):
             report = report._replace(trouble=run.report.trouble)
+        elif self.polish and careful and not (run.finished or self.options):
+            replace(self, options=careful)._solve(problem, run, start)  # nothing native can finish
         return report._replace(unpolished_gap=verdict.certificate.gap)
 
     def _cure(self, outcome: backends.Outcome) -> str:

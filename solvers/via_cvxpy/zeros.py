@@ -12,6 +12,7 @@ from dualgap.problems.repair.prices import score_unit
 # A block is dropped if its size is below this share of its slack. The first is the natural rule.
 # The others spare a small true coefficient, where the solver was loose or the optimum degenerate.
 _SHARES = (1.0, 1e-2, 1e-4, 1e-6)
+_HELD = 1e-7  # of the largest entry: what an interior-point method leaves of one at its bound
 
 
 def sparsified(problem: Problem, point: Point, tol: float) -> Point:
@@ -22,12 +23,14 @@ def sparsified(problem: Problem, point: Point, tol: float) -> Point:
     v = data.rows.transposed_times(point.beta) if point.subgradient is None else point.subgradient
     slack = (1 - penalty.saturation(v)) * by_column(penalty.l1 > 0, w)
     spread = data.columns.spread if data.fit_intercept else data.columns.size
-    size = penalty.block_norms(w * by_column(np.where(spread > 0, spread, 1.0), w))
-    size = size / score_unit(problem)
+    entries = np.abs(w) * by_column(np.where(spread > 0, spread, 1.0), w) / score_unit(problem)
+    size = penalty.block_norms(entries)
+    # A constraint such as w ≥ 0 can hold one entry at zero in a block that is kept.
+    faint = _HELD * entries.max() if problem.constraints else 0.0
 
     candidates = []
     for share in _SHARES:
-        coef = np.where(size < share * slack, 0.0, w)
+        coef = np.where((size < share * slack) | (entries < share * faint), 0.0, w)
         candidate = point._replace(coef=coef)
         if point.intercept is not None and data.fit_intercept and not problem.constraints:
             mean = data.columns.origin + data.columns.mean
