@@ -71,7 +71,9 @@ class _ManyClasses(Repair):
             step = factor.solve(self.flattened(descent))
             moved -= P * curvature.times(step[:-1]).reshape(P.shape)
         leaving = (moved < P / 2) | (moved[self.own] < 0)[:, None]
-        return Correction(from_flows(moved * weights, self.labels), leaving.ravel(), factor)
+        # Where the own class has all but no probability, rounding can take a row out of its box.
+        beta = Softmax().clip(self.labels, data.weights, from_flows(moved * weights, self.labels))
+        return Correction(beta, leaving.ravel(), factor)
 
     def witness(self, direction: Array) -> Array:
         return np.vstack(self.data.from_local(self.by_class(direction)))

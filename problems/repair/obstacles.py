@@ -20,6 +20,10 @@ UNDECIDED = (
     "float64 cannot tell whether the classes are separated, and so whether an optimum exists. "
     + _ADD_PENALTY
 )
+ALL_BUT_SEPARATED = (
+    "The model separates the classes, and the constraints let its loss fall so close to 0 that no "
+    "relative gap can be proved. Tighten the constraints, or set a finite C, such as C=1.0."
+)
 SEARCH_TOO_LARGE = (
     "The classes may be separated, but there are too many rows and columns to search for the "
     "direction. " + _ADD_PENALTY

@@ -12,6 +12,7 @@ from dualgap.problems.data.dataset import Dataset
 from dualgap.problems.data.factor import Factor
 from dualgap.problems.data.rows import Rows, summed
 from dualgap.problems.points import DualPoint
+from dualgap.problems.repair import obstacles
 from dualgap.problems.repair.unpenalised import Correction, Repair
 from dualgap.problems.support.arrays import Array
 
@@ -98,13 +99,23 @@ class _Constrained(_TwoClasses):
         return self.constraints.normal(self.prices)
 
     def conclude(self, core: Array, step: Correction | None) -> DualPoint:
-        dual = DualPoint(self.zero)
+        all_correct = (self.margins[self.data.weights > 0] > 0).all()
+        dual = DualPoint(self.zero, obstacle=obstacles.ALL_BUT_SEPARATED if all_correct else "")
         if step is not None:
-            dual = self.constraints.charged(step.beta, self.prices)
+            dual = self._without_noise(self.constraints.charged(step.beta, self.prices))
             if not step.factor.deficient or core[self.data.weights > 0].all():
                 return dual
         direction = self.constraints.open_direction(self.data, core, self.margins)
-        return dual if direction is None else dual._replace(witness=self.witness(direction))
+        if direction is None:
+            return dual
+        return dual._replace(witness=self.witness(direction), obstacle="")
+
+    def _without_noise(self, dual: DualPoint) -> DualPoint:
+        """No β can cancel Aᵀz on a column of zeros, so what rounding left there is dropped."""
+        assert dual.normal is not None
+        worth = np.abs(dual.normal) * (1 + np.abs(self.theta))
+        noise = np.append(self.data.columns.size == 0, False) & (worth < _LOST * self.alpha.sum())
+        return dual._replace(normal=np.where(noise, 0.0, dual.normal))
 
 
 def _gram_and_descent(rows: Rows, h: Array, beta: Array) -> tuple[Array, Array]:

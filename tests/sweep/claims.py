@@ -99,7 +99,8 @@ def check_solution(case, solution):
         assert defect * (beta @ beta) <= 4 * allowed, "optimal on an indefinite Gram matrix"
     if case.loss in ("logistic", "softmax") and exact.free.any() and not case.rules:
         assert not reference.is_separated(exact.separation_rows()), "optimal, but separated"
-    if case.kind == "unpenalised" and tol <= 1e-6 and not (case.rules or case.class_weight):
+    precise = tol <= 1e-6 and "max_iter" not in case.solve  # or else the table may decline
+    if case.kind == "unpenalised" and precise and not (case.rules or case.class_weight):
         _check_errors(case, exact, solution, w, b)
 
 

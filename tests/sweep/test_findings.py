@@ -1,0 +1,18 @@
+"""Problems that the long sweep once left uncertified, each held to the evaluator."""
+
+import pytest
+
+from tests.sweep import cases, claims
+
+FINDINGS = {
+    "constraints on a column of zeros": (1235, "optimal"),
+    "many classes, and a row whose own class has no probability": (338, "separated"),
+    "a sparse penalty with constraints and a large C": (3104, "optimal"),
+    "Clarabel's first answer breaks a constraint": (2247, "optimal"),
+    "SCS with no native method to polish it": (3137, "optimal"),
+}
+
+
+@pytest.mark.parametrize(("seed", "status"), FINDINGS.values(), ids=list(FINDINGS))
+def test_it_is_certified(seed, status):
+    assert claims.check(cases.draw(seed)) == status
