@@ -270,7 +270,8 @@ def _draw_rules(dice, case):
 def _draw_route(dice, case, large):
     chance = dice.random.random()
     if chance < 0.72 or case.storage == "dask":
-        case.solve = {"solver": "native"}
+        sparse = case.penalty and case.penalty[0] != "L2"  # with constraints, that is for CVXPY
+        case.solve = {"solver": "auto" if sparse and case.rules else "native"}
     elif chance < 0.86 or (large and (case.loss != "hinge" or case.rules or case.penalty)):
         case.solve = {"solver": "auto"}
     else:
