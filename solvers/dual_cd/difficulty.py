@@ -7,6 +7,7 @@ from dualgap.problems.support.arrays import WORTH_COMPILING
 from dualgap.solvers.core import costs
 
 LEAST_GRAM_ENTRIES = 1e6  # fewer are swept in cache
+_LEAST_SMOOTH_ENTRIES = 2000  # Newton's method solves fewer precisely, with no code to load
 _LOGIT = 30  # nanoseconds to solve one row's equation
 # On sparse rows, L-BFGS is either several times faster than sweeps or, where fields are nested, far
 # slower. Pricing the sweeps at this share lets it try for that long, and no longer.
@@ -56,6 +57,8 @@ def piecewise_sweeps(problem: Problem) -> float:
 
 def smooth_sweeps(problem: Problem) -> float:
     data, steps = problem.data, steps_to_bound(problem)
+    if data.rows.entries < _LEAST_SMOOTH_ENTRIES:
+        return 1e4
     if data.rows.sparse:
         sweeps = 4 + 5 * math.sqrt(steps)
         if data.d > data.n or data.class_shape:

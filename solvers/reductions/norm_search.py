@@ -5,6 +5,7 @@ gradients are then proportional. So search for that r.
 import math
 from collections.abc import Sequence
 
+from dualgap.problems.judge import judge
 from dualgap.problems.penalties.norm import Norm
 from dualgap.problems.penalties.ridge import L2
 from dualgap.problems.points import Point
@@ -49,12 +50,12 @@ def solve(inner_methods: Sequence[Method], problem: Problem, run: Run, start: Po
             return 0.0
         prices = best.prices and best.prices._replace(multipliers=best.prices.multipliers / r)
         point = problem.with_best_intercept(Point(best.coef, best.intercept, best.beta / r, prices))
-        if best.coef_norm <= r / 2:  # first, so that a w that is optimally 0 is exactly 0
-            run.offer(
-                point._replace(coef=0 * best.coef, intercept=best.intercept if tied else None)
-            )
-        if not run.certified:
-            run.offer(point)
+        points = [point]
+        if best.coef_norm < r:  # so that a w that is optimally 0 is exactly 0
+            intercept = best.intercept if tied else None
+            points.insert(0, point._replace(coef=0 * best.coef, intercept=intercept))
+        verdicts = [judge(problem, each, run.tol) for each in points]
+        run.keep(min(verdicts, key=lambda verdict: verdict.certificate.primal))
         return math.log(best.coef_norm + 1e-150) - log_r
 
     here = -math.log(float(problem.data.columns.spread.max()) or 1.0)

@@ -104,7 +104,7 @@ def test_ctrl_c_stops_a_native_solve():
 @posix_only
 @pytest.mark.parametrize(("solver", "owner"), [("osqp", osqp.OSQP), ("scs", scs.SCS)])
 def test_ctrl_c_is_not_swallowed_by_a_solver_that_catches_it(solver, owner, monkeypatch):
-    problem = dg.SoftMarginSVM(*blobs(4000, 20, shift=0), C=1e6)
+    problem = dg.SoftMarginSVM(*blobs(4000, 20), C=1e6)
     solve, returned = owner.solve, []
 
     def interrupted(*arguments, **options):
@@ -114,7 +114,7 @@ def test_ctrl_c_is_not_swallowed_by_a_solver_that_catches_it(solver, owner, monk
 
     monkeypatch.setattr(owner, "solve", interrupted)
     with pytest.raises(KeyboardInterrupt):
-        dg.solve(problem, solver, screen=False, polish=False, time_limit=60)
+        dg.solve(problem, solver, tol=1e-13, screen=False, polish=False, time_limit=60)
     assert len(returned) == 1  # the solver took the signal itself, and returned as if all were well
 
 

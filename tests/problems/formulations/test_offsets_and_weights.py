@@ -72,7 +72,7 @@ def test_an_offset_is_needed_to_predict_and_to_verify(tmp_path):
     assert_allclose(lazy.compute(), scores + OFFSET)
     assert dg.verify(model, X, y, offset=OFFSET).optimal
     assert not dg.verify(model, X, y, offset=-OFFSET).optimal
-    with pytest.raises(ValueError, match="with an offset"):
+    with pytest.raises(ValueError, match="with offset="):
         dg.verify(model, X, y)
 
 
