@@ -1,7 +1,7 @@
 """Fits SVMs for many classes: one against the rest, or one against one."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
@@ -10,22 +10,26 @@ from typing import Any
 import numpy as np
 
 from dualgap.problems.data import inputs
+from dualgap.problems.losses.hinge import Hinge
 from dualgap.problems.problem import Problem
 from dualgap.problems.spaces.choice import KernelChoice
 from dualgap.problems.spaces.linear import LinearSpace
 from dualgap.problems.support import arguments
 from dualgap.problems.support.arrays import Array
-from dualgap.problems.support.deadline import time_limited
+from dualgap.problems.support.deadline import seconds_left, time_limited
 from dualgap.problems.support.errors import InfeasibleError
 from dualgap.problems.support.threads import parallel_map, using_threads
 from dualgap.solvers import routing
+from dualgap.solvers.core.run import DEFAULT_MEMORY_MB
 from dualgap.solvers.results.ensemble import Ensemble, pooled, without_vectors
 from dualgap.solvers.results.solution import Solution
 from dualgap.solvers.results.training import Weighting
+from dualgap.solvers.smo.batch import MOST_CLASS_ROWS, Batch
 from dualgap.solvers.solve import solve_quietly
 
 Make = Callable[..., Problem]  # (X, y, sample_weight=...)
 Member = tuple[int, ...]  # a class, or a pair of classes
+Parts = tuple[Sequence[Solution], Sequence[Array] | None]  # an Ensemble's solutions and rows
 
 MOST_PAIRWISE_CLASSES = 1000  # half a million pairs, whose solutions alone take gigabytes
 _WORTH_COMPILING = 1000  # rows, in all the problems together
@@ -106,31 +110,64 @@ class Split:
         if options.get("solver", "auto") == "auto" and self._worth_compiling(options):
             options["solver"] = "native"
 
-        def one(member: Member) -> tuple[Solution, Array | None]:
-            problem, rows = self.problem(member)
-            try:
-                solution = solve_quietly(problem, threads=1, **options)
-            except InfeasibleError as error:
-                raise self._named(error, member, rows) from None
-            return without_vectors(solution), rows if self.pairwise else None
-
-        # Tiny problems are mostly Python, and would only queue for the interpreter.
-        threaded = self.whole.space.threaded and len(self.codes) >= _THREADED_ROWS * len(
-            self.classes
-        )
         with time_limited(time_limit), using_threads(threads):
-            solved = parallel_map(one, self.members()) if threaded else map(one, self.members())
-            solutions, rows = zip(*solved, strict=True)
-        pairs_rows = rows if self.pairwise else None
+            together = self._suits_a_batch(options)
+            solutions, rows = self._in_a_batch(options) if together else self._one_by_one(options)
         return Ensemble(
             classes=self.classes,
             feature_names=self.whole.data.names,
             n_features=self.whole.data.d,
             weighting=self.weighting,
-            solutions=pooled(solutions, pairs_rows, self.whole.data.X),
+            solutions=solutions,
             pairwise=self.pairwise,
-            rows=pairs_rows,
+            rows=rows,
         )
+
+    def _one_by_one(self, options: dict[str, Any]) -> Parts:
+        def one(member: Member) -> tuple[Solution, Array | None]:
+            solution, rows = self._alone(member, options)
+            return solution, rows if self.pairwise else None
+
+        solutions, rows = zip(*self._map(one, self.members()), strict=True)
+        pairs_rows = rows if self.pairwise else None
+        return pooled(solutions, pairs_rows, self.whole.data.X), pairs_rows
+
+    def _suits_a_batch(self, options: dict[str, Any]) -> bool:
+        """Whether these are soft-margin kernel SVMs, some small, to be solved in the usual way."""
+        whole, asked = self.whole, {name for name, value in options.items() if value is not None}
+        usual = asked <= {"solver", "tol", "memory_mb", "verbose"} and not options.get("verbose")
+        plain = type(whole.loss) is Hinge and whole.data.fit_intercept and whole.data.offset is None
+        if not (self.pairwise and usual and plain and options.get("solver") == "native"):
+            return False
+        small = int(np.count_nonzero(np.bincount(self.codes) <= MOST_CLASS_ROWS))
+        return not whole.space.explicit and small > 2
+
+    def _in_a_batch(self, options: dict[str, Any]) -> Parts:
+        """Any pair that the batch does not certify is then solved alone."""
+        first = self._alone((0, 1), options)[0]  # which also checks the options
+        batch = Batch(self.whole, self.codes, first.tol)
+        batch.solve(options.get("memory_mb", DEFAULT_MEMORY_MB))
+        alone = {0: first}
+
+        def again(number: int) -> None:
+            if seconds_left() > 0 or not batch.has_answer(number):
+                alone[number] = self._alone(tuple(batch.members[number]), options)[0]
+
+        self._map(again, [number for number in batch.unproved() if number])
+        return batch.parts(dict(sorted(alone.items())))
+
+    def _alone(self, member: Member, options: dict[str, Any]) -> tuple[Solution, Array]:
+        problem, rows = self.problem(member)
+        try:
+            return without_vectors(solve_quietly(problem, threads=1, **options)), rows
+        except InfeasibleError as error:
+            raise self._named(error, member, rows) from None
+
+    def _map(self, task: Callable[[Any], Any], items: list[Any]) -> list[Any]:
+        """Tiny problems are mostly Python, and would only queue for the interpreter."""
+        large = len(self.codes) >= _THREADED_ROWS * len(self.classes)
+        threaded = large and self.whole.space.threaded
+        return parallel_map(task, items) if threaded else list(map(task, items))
 
     def _worth_compiling(self, options: dict[str, Any]) -> bool:
         """`auto` spares a small problem the loading of Numba, which many of them repay."""

@@ -126,14 +126,16 @@ class SVC(Classifier):
         self.classes_, self.class_weight_ = sample.classes, sample.factors
         self.shape_fit_ = sample.X.shape if self._objects is None else sample.y.shape
         self.fit_status_ = int(result.status != Status.OPTIMAL)
-        self.n_iter_ = np.array([max(part.iterations, 1) for part in parts_of(result)])
+        self.n_iter_ = np.maximum(np.atleast_1d(result.iterations), 1)
         self.solution_ = result
 
     @property
     def intercept_(self) -> Array:
         """b, for each pair of classes."""
         check_is_fitted(self)
-        return frozen_copy(np.array([part.intercept for part in parts_of(self.solution_)]))
+        if isinstance(self.solution_, Ensemble):
+            return frozen_copy(self.solution_.intercepts)
+        return frozen_copy(np.array([self.solution_.intercept]))
 
     @property
     def dual_coef_(self) -> Matrix:

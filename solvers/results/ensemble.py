@@ -9,54 +9,21 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import scipy.sparse as sp
 
-from dualgap.problems.kernels.functions import Kernel
-from dualgap.problems.kernels.products import kernel_times
+from dualgap.problems.kernels.products import cuts, kernel_times, map_tiles
 from dualgap.problems.kernels.tiles import Points
-from dualgap.problems.spaces.models import KernelModel, LinearModel, Model
-from dualgap.problems.support.arrays import Array, Intercept, Matrix, is_dense
+from dualgap.problems.spaces.models import KernelModel, LinearModel
+from dualgap.problems.support.arrays import Array, Matrix, is_dense
 from dualgap.solvers.results import tables
 from dualgap.solvers.results.archive import record
+from dualgap.solvers.results.pairs import PairModel, Pairs, Pool, bare
 from dualgap.solvers.results.predictor import Result
 from dualgap.solvers.results.solution import Solution, Status
 
+__all__ = ["Ensemble", "Expansion", "PairModel", "pooled", "without_vectors"]
+
 _FEW_ENTRIES = 500  # take no more memory than the rest of a Solution
-
-
-@record("pool")
-@dataclass(frozen=True, eq=False)
-class Pool:
-    """The support vectors of all pairs, each once. A precomputed kernel has only their numbers."""
-
-    rows: Array  # their numbers in the training set
-    kernel: Kernel | None = None
-    vectors: Matrix | None = None
-
-
-@record("pair")
-@dataclass(frozen=True, eq=False)
-class PairModel(Model):
-    """The kernel model of one pair of classes, whose support vectors lie in a shared pool."""
-
-    pool: Pool
-    positions: Array  # in the pool
-    support: Array  # among the pair's own rows
-    beta: Array
-    intercept: Intercept
-
-    @property
-    def vectors(self) -> Matrix:
-        assert self.pool.vectors is not None
-        return self.pool.vectors[self.positions]
-
-    def decide(self, X: Matrix) -> Array:
-        if self.pool.kernel is None:
-            coef = np.bincount(self.pool.rows[self.positions], self.beta, X.shape[1])
-            return LinearModel(coef, self.intercept).decide(X)
-        own = KernelModel(self.pool.kernel, self.support, self.vectors, self.beta, self.intercept)
-        return own.decide(X)
-
-    def expansion(self, n: int) -> Array:
-        return np.bincount(self.support, self.beta, n)
+_MANY_CLASSES = 40  # from here, blocks of new rows are too short to repay a product for each class
+_ROWS_AT_ONCE = 64  # whose kernel values, for a pair's support vectors, stay in cache
 
 
 def without_vectors(solution: Solution) -> Solution:
@@ -131,30 +98,36 @@ class Ensemble(Result):
     ----------
     classes : ndarray
         The labels, sorted.
-    solutions : tuple of Solution
+    solutions : sequence of Solution
         One for each class or, if `pairwise`, for each pair. Its first class is the positive one.
     pairwise : bool
         Whether it is one against one, and not one against the rest.
-    rows : tuple of ndarray, optional
+    rows : sequence of ndarray, optional
         The numbers of each pair's training rows.
     """
 
     classes: Array
-    solutions: tuple[Solution, ...]
+    solutions: Sequence[Solution]
     pairwise: bool = False
-    rows: tuple[Array, ...] | None = None
+    rows: Sequence[Array] | None = None
 
     def __post_init__(self) -> None:
         count = len(self.classes)
         if len(self.solutions) != (math.comb(count, 2) if self.pairwise else count):
             raise ValueError(f"{len(self.solutions)} solutions do not serve {count} classes")
-        if any(getattr(model, "pool", None) is not self.pool for model in self._models):
+        if any(getattr(part.model, "pool", None) is not self.pool for part in self._contenders):
             raise ValueError("the pairs do not share their support vectors")
+
+    @cached_property
+    def _contenders(self) -> Sequence[Solution]:
+        """The solutions that may be the worst."""
+        return self.solutions.contenders() if isinstance(self.solutions, Pairs) else self.solutions
 
     @property
     def worst(self) -> Solution:
         """The solution that is furthest from being certified."""
-        return max(self.solutions, key=lambda s: (s.status != Status.OPTIMAL, s.certificate.bound))
+        parts = self._contenders
+        return max(parts, key=lambda s: (s.status != Status.OPTIMAL, s.certificate.bound))
 
     @property
     def status(self) -> Status:
@@ -164,12 +137,23 @@ class Ensemble(Result):
     @property
     def objective(self) -> float:
         """The sum of the solutions' objectives."""
+        if isinstance(self.solutions, Pairs):
+            return float(self.solutions.columns.primal.sum())
         return sum(solution.objective for solution in self.solutions)
 
     @cached_property
     def intercepts(self) -> Array:
         """Each solution's b."""
+        if isinstance(self.solutions, Pairs):
+            return np.array(self.solutions.columns.intercept)
         return np.array([solution.intercept for solution in self.solutions])
+
+    @property
+    def iterations(self) -> Array:
+        """Each solution's count of iterations."""
+        if isinstance(self.solutions, Pairs):
+            return self.solutions.iterations
+        return np.array([solution.iterations for solution in self.solutions])
 
     @property
     def pool(self) -> Pool | None:
@@ -195,6 +179,8 @@ class Ensemble(Result):
 
     @cached_property
     def _in_pool(self) -> Expansion:
+        if isinstance(pairs := self.solutions, Pairs):
+            return Expansion(pairs.positions, pairs.vector_codes, pairs.beta)
         positions = [model.positions for model in self._models]
         return Expansion.of(len(self.classes), positions, [model.beta for model in self._models])
 
@@ -217,6 +203,10 @@ class Ensemble(Result):
         support, codes, beta = self._in_pool
         starts = np.searchsorted(codes, np.arange(count + 1))
         points = None if pool.kernel is None else pool.kernel.embed(X)
+        if points is not None and count >= _MANY_CLASSES:
+            values = self._compiled_values(points, starts)
+            values[0] += 0 * X.sum(axis=1)  # keeps infinities visible
+            return values.T
         sums = np.empty((count, count - 1, X.shape[0]))
         for k, own in enumerate(map(slice, starts[:-1], starts[1:])):
             if pool.kernel is None or points is None:  # X holds the kernel's values
@@ -226,6 +216,22 @@ class Ensemble(Result):
         i, j = np.triu_indices(count, 1)
         values = (sums[i, j - 1] + sums[j, i]).T + self.intercepts
         return np.asarray(values + 0 * X.sum(axis=1)[:, None])  # keeps infinities visible
+
+    def _compiled_values(self, points: Points, starts: Array) -> Array:
+        """A row for each pair."""
+        from dualgap.solvers.results.votes_jit import pair_values
+
+        pool: Any = self.pool
+        vectors, beta, intercepts = self._points, self._in_pool.beta, self.intercepts
+
+        def some(cut: slice) -> Array:
+            K = pool.kernel.tile(vectors, points[cut])
+            values = np.empty((len(intercepts), K.shape[1]))
+            pair_values(K, starts, beta, intercepts, values)
+            return values
+
+        parts = map_tiles(pool.kernel, some, cuts(len(points), _ROWS_AT_ONCE))
+        return parts[0] if len(parts) == 1 else np.hstack(parts)
 
     @cached_property
     def _incidence(self) -> Any:
@@ -237,6 +243,10 @@ class Ensemble(Result):
 
     def _wins(self, values: Array) -> Array:
         """Class k is second in k pairs, and wins those unless their value is positive."""
+        if len(self.classes) >= _MANY_CLASSES and values.shape[1:] == (len(self.solutions),):
+            from dualgap.solvers.results.votes_jit import pair_wins
+
+            return pair_wins(np.ascontiguousarray(values.T), len(self.classes)).T
         return np.asarray((self._incidence @ (values.T > 0)).T + np.arange(len(self.classes)))
 
     def _choose(self, values: Array) -> Array:
@@ -261,9 +271,10 @@ class Ensemble(Result):
 
     def without_rows(self) -> Self:
         """The same model, with nothing about any training row but a kernel's support vectors."""
-        parts = (replace(part, alpha=None, support=None).without_rows() for part in self.solutions)
+        held = self.solutions
+        parts = held.without_rows() if isinstance(held, Pairs) else tuple(map(bare, held))
         weighting = self.weighting.without_rows()
-        return replace(self, solutions=tuple(parts), rows=None, weighting=weighting)
+        return replace(self, solutions=parts, rows=None, weighting=weighting)
 
     def __repr__(self) -> str:
         scheme = "one against one" if self.pairwise else "one against the rest"

@@ -27,7 +27,7 @@ def test_one_time_limit_covers_all_pairs(monkeypatch):
         return solve(problem, **options)
 
     monkeypatch.setattr(multiclass, "solve_quietly", slow)
-    model = Split.of(dg.KernelSVM, X, y, True).solve(threads=1, time_limit=0.15, solver="native")
+    model = Split.of(dg.KernelSVM, X, y, True).solve(threads=1, time_limit=0.15, solver="smo")
     assert model.solutions[-1].status == model.status == "time_limit"
     assert model.solutions[-1].iterations == 0 and model.predict(X).shape == y.shape
 
