@@ -248,7 +248,11 @@ class Mathematics:
         return best
 
     def _size(self, f):
-        return np.linalg.norm(f[self.live]) + np.linalg.norm(self.y[self.live])
+        """With an intercept Σβ = 0, so a constant in a regression's scores is not charged."""
+        f, y = f[self.live], self.y[self.live]
+        if self.intercept and self.loss in ("squares", "insensitive"):
+            f, y = f - f.mean(), y - y.mean()
+        return np.linalg.norm(f) + np.linalg.norm(y)
 
     def _correction(self, beta):
         """Newton's change in β that makes it orthogonal to the free columns."""
