@@ -19,6 +19,8 @@ def tidy(run: Run) -> None:
     problem = run.problem
     if run.spent or not problem.loss.convex:
         return
+    if run.best is not None and (lossless := _at_no_cost(problem, run.best)) is not None:
+        run.keep(judge(problem, lossless, run.tol))
     proposers = [_without_faint_support]
     if run.best is not None and (problem.balance or _spread(problem, run.best) <= _FAINT_SCORES):
         proposers += [_without_noise, _with_faint_signal]
@@ -32,6 +34,16 @@ def tidy(run: Run) -> None:
         no_worse = verdict.certificate.primal <= before.primal + _NO_WORSE * before.scale
         if no_worse or propose is _without_faint_support:
             run.keep(verdict)
+
+
+def _at_no_cost(problem: Problem, best: Verdict) -> Point | None:
+    """If the free columns alone clear every margin, the optimum is 0, and only 0 is within `tol`."""
+    free = problem.penalty.free
+    if free is None or problem.box_qp is None or problem.loss.targets != "two classes":
+        return None
+    if not 0 < best.certificate.primal < _NOISE * problem.cost.sum():
+        return None
+    return Point(2 * np.where(free, best.coef, 0.0), 2 * best.intercept, 0 * best.beta)
 
 
 def _without_faint_support(problem: Problem, best: Verdict) -> Point | None:

@@ -1,7 +1,7 @@
 """Σβ = 0 cannot hold exactly in floating point, so this bounds the way to a β for which it does.
 
-With one score a row, scale the heavier sign of β down. With a total other than 0, move towards a
-constant share of c instead. With many classes, β is a flow between the classes, and every flow is
+With one score a row, scale the heavier sign of β down. With a total other than 0, move entries
+towards 0 or c instead. With many classes, β is a flow between the classes, and every flow is
 a circulation plus paths that carry just its imbalance (Ahuja, Magnanti and Orlin, Network Flows,
 1993, §3.5): remove the paths. In each case β stays in its box.
 """
