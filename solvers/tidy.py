@@ -19,7 +19,7 @@ def tidy(run: Run) -> None:
     problem = run.problem
     if run.spent or not problem.loss.convex:
         return
-    if run.best is not None and (lossless := _at_no_cost(problem, run.best)) is not None:
+    if run.best and not run.certified and (lossless := _at_no_cost(problem, run.best)):
         run.keep(judge(problem, lossless, run.tol))
     proposers = [_without_faint_support]
     if run.best is not None and (problem.balance or _spread(problem, run.best) <= _FAINT_SCORES):
@@ -41,7 +41,7 @@ def _at_no_cost(problem: Problem, best: Verdict) -> Point | None:
     free = problem.penalty.free
     if free is None or problem.box_qp is None or problem.loss.targets != "two classes":
         return None
-    if not 0 < best.certificate.primal < _NOISE * problem.cost.sum():
+    if not best.certificate.primal < _NOISE * problem.cost.sum():
         return None
     return Point(2 * np.where(free, best.coef, 0.0), 2 * best.intercept, 0 * best.beta)
 
@@ -84,7 +84,8 @@ def _without_noise(problem: Problem, best: Verdict) -> Point | None:
     terms = np.multiply.outer(problem.data.columns.size, np.abs(best.beta).sum(axis=0))
     if problem.penalty.ridge is not None and (np.abs(best.coef) > _NOISE * terms).any():
         return None  # Σ βx does not cancel: this w is small only because C or the columns are
-    return best.point(problem)._replace(coef=0 * best.coef, intercept=None)
+    tied = problem.constraints and problem.constraints.involve_intercept
+    return best.point(problem)._replace(coef=0 * best.coef, intercept=best.shift if tied else None)
 
 
 def _with_faint_signal(problem: Problem, best: Verdict) -> Point | None:

@@ -19,6 +19,9 @@ from dualgap.problems.support.arrays import Array
 
 _SECANT = 1e-6  # the relative move over which a nonlinear atom's sensitivity is measured
 _RELAXATIONS = (0.0, *np.logspace(-16, 0, 65))  # the violations that a cone is tried at
+# A floor keeps w ≥ 0 from demanding exact zeros. Against a limit that is not zero, it may enlarge
+# an entry's size only this many times, or tiny columns would excuse a real violation.
+_MOST_FLOOR = 10
 ELEMENTWISE = (Inequality, Equality, NonNeg, NonPos, Zero)
 
 
@@ -81,7 +84,9 @@ def violation(form: ConicForm, x: Array) -> float:
     if region.polyhedral and not form.auxiliaries:
         excess = region.A @ x - region.h
         excess[: region.dims.zero] = np.abs(excess[: region.dims.zero])
-        return float(np.max(excess / form.row_sizes(x), initial=0))
+        sizes, bare = form.row_sizes(x), region.magnitudes @ np.abs(x) + np.abs(region.h)
+        sizes = np.where(region.h != 0, np.minimum(sizes, _MOST_FLOOR * bare), sizes)
+        return float(np.max(excess / sizes, initial=0))
     floored, bare = Evaluator(form, x), Evaluator(form, x, floored=False)
     shares = [np.zeros(1)]
     with np.errstate(all="ignore"):
@@ -89,12 +94,12 @@ def violation(form: ConicForm, x: Array) -> float:
             excess = floored.excess(constraint).ravel()
             shares += [excess, *(floored.excess(rule).ravel() for rule in form.domains[name])]
             doubtful = 0 < excess.max() <= FEASIBLE
-            if doubtful and isinstance(constraint, Inequality) and not constraint.expr.is_affine():
-                # One column's floor must not excuse another from a budget that is not zero.
+            if doubtful and isinstance(constraint, Inequality | Equality):
                 for side in constraint.args:
                     if not side.variables():
                         budget = as_dense(side.value) != 0
-                        shares.append(np.where(budget, bare.excess(constraint) / 10, 0).ravel())
+                        share = bare.excess(constraint) / _MOST_FLOOR
+                        shares.append(np.where(budget, share, 0).ravel())
     worst = float(np.concatenate(shares).max())
     return math.inf if math.isnan(worst) else worst
 

@@ -1,4 +1,4 @@
-"""Problems that the long sweep once left uncertified, each held to the evaluator."""
+"""Problems that the long sweep once got wrong or left uncertified, each held to the evaluator."""
 
 import pytest
 
@@ -10,6 +10,9 @@ FINDINGS = {
     "a sparse penalty with constraints and a large C": (3104, "optimal"),
     "Clarabel's first answer breaks a constraint": (2247, "optimal"),
     "SCS with no native method to polish it": (3137, "optimal"),
+    "a half-space on tiny columns": (5290, "optimal"),
+    "w = 0 under a constraint on the intercept": (7503, "optimal"),
+    "free columns put every margin at exactly 1": (7624, "optimal"),
 }
 
 
