@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from dualgap.cvxpy_bridge.entries import Entries
 from dualgap.cvxpy_bridge.forms import Form
 from dualgap.cvxpy_bridge.terms import on_single_variables
-from dualgap.problems.support.arrays import Array, Matrix
+from dualgap.problems.support.arrays import Array, Matrix, dense
 
 _DENSE = 0.25  # a matrix with a larger share of nonzeros is stored densely
 
@@ -48,10 +48,6 @@ class Design(NamedTuple):
     unit: float = 1.0
     intercept: int | None = None
     factor: float = 1.0
-
-
-def dense(matrix: Matrix) -> Array:
-    return np.asarray(matrix.toarray() if sp.issparse(matrix) else matrix)
 
 
 def blocks_of(form: Form, entries: Entries) -> tuple[list[Block], Array]:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from dualgap.cvxpy_bridge.design import Block, dense, expanded
+from dualgap.cvxpy_bridge.design import Block, expanded
 from dualgap.cvxpy_bridge.errors import NotRecognised
 from dualgap.cvxpy_bridge.forms import stacked
 from dualgap.cvxpy_bridge.formulations import formulated
@@ -24,7 +24,7 @@ from dualgap.problems.losses.novelty import OneClass
 from dualgap.problems.losses.regression import EpsilonInsensitive, Squared
 from dualgap.problems.penalties.ridge import L2
 from dualgap.problems.spaces.kernel import MOST_DENSE_ROWS
-from dualgap.problems.support.arrays import Array, Matrix
+from dualgap.problems.support.arrays import Array, Matrix, dense
 from dualgap.solvers.results.solution import Solution
 
 _LOW_RANK = 128  # a Gram matrix is factorised if it has at most this rank, and under n/2

@@ -9,10 +9,10 @@ import scipy.sparse as sp
 from scipy.linalg import lstsq
 from scipy.special import expit
 
-from dualgap.cvxpy_bridge.design import dense, expanded
+from dualgap.cvxpy_bridge.design import expanded
 from dualgap.cvxpy_bridge.entries import Entries
 from dualgap.cvxpy_bridge.forms import Form
-from dualgap.problems.support.arrays import Array
+from dualgap.problems.support.arrays import Array, dense
 
 _CANCELLED = 1e-12  # a sum this small, against its terms, is zero
 _MOST_COLUMNS = 2000  # for `matching_tilt`, which factorises a d x d matrix at each step

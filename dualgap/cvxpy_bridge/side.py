@@ -7,12 +7,12 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
-from dualgap.cvxpy_bridge.design import Design, dense, expanded
+from dualgap.cvxpy_bridge.design import Design, expanded
 from dualgap.cvxpy_bridge.errors import NotRecognised
 from dualgap.cvxpy_bridge.forms import Form
 from dualgap.cvxpy_bridge.model import Model
 from dualgap.cvxpy_bridge.slacks import Rule
-from dualgap.problems.support.arrays import Array
+from dualgap.problems.support.arrays import Array, dense
 
 _SMALL = 2000  # rows of an expression. Longer ones are data, which CVXPY compiles no slower itself.
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from dualgap.cvxpy_bridge import labels
-from dualgap.cvxpy_bridge.design import arranged, dense, expanded
+from dualgap.cvxpy_bridge.design import arranged, expanded
 from dualgap.cvxpy_bridge.errors import NotRecognised
 from dualgap.cvxpy_bridge.formulations import formulated
 from dualgap.cvxpy_bridge.losses import centred_blocks
@@ -12,7 +12,7 @@ from dualgap.cvxpy_bridge.penalties import Penalties
 from dualgap.cvxpy_bridge.reader import same_matrix
 from dualgap.cvxpy_bridge.terms import Term, split
 from dualgap.problems.losses.softmax import Softmax
-from dualgap.problems.support.arrays import Array
+from dualgap.problems.support.arrays import Array, dense
 from dualgap.solvers.results.solution import Solution
 
 

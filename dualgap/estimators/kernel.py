@@ -10,14 +10,13 @@ from sklearn.utils.validation import check_is_fitted
 from dualgap.estimators.base import Classifier, Sample, parts_of, rows_at, worst_of
 from dualgap.problems.data import inputs
 from dualgap.problems.formulations.svm import KernelSVM
+from dualgap.problems.spaces.choice import WITH_GAMMA
 from dualgap.problems.support.arrays import Array, Matrix
 from dualgap.solvers.results.ensemble import Ensemble, Expansion
 from dualgap.solvers.results.solution import Status
 from dualgap.solvers.results.training import frozen_copy
 from dualgap.solvers.selection.subjects import NEVER
 from dualgap.solvers.solve import warn_unless_optimal
-
-_WITH_GAMMA = ("rbf", "poly", "laplacian", "sigmoid")
 
 
 class SVC(Classifier):
@@ -100,7 +99,7 @@ class SVC(Classifier):
             )
         make = partial(
             KernelSVM, C=self.C, kernel=kernel, degree=self.degree, coef0=self.coef0,
-            gamma=self.gamma if kernel in _WITH_GAMMA else "scale", assume_psd=self.assume_psd,
+            gamma=self.gamma if kernel in WITH_GAMMA else "scale", assume_psd=self.assume_psd,
         )  # fmt: skip
         native = self._options()["solver"] in ("native", "auto")
         memory = {"memory_mb": self.cache_size} if native else {}

@@ -11,6 +11,7 @@ import numpy as np
 
 from dualgap.problems.kernels.tiles import (
     COMPILED_TILE,
+    DEAR_WORK,
     DENSE_TILE_COLUMNS,
     NUMPY_SIDE,
     Points,
@@ -117,7 +118,7 @@ class RBF(Kernel):
 
     def is_fused(self, a: Points, b: Points) -> bool:
         plain = is_dense(a.coordinates) and is_dense(b.coordinates) and not self.direct
-        return plain and a.work < 100 and len(a) * len(b) >= 4 * COMPILED_TILE
+        return plain and a.work < DEAR_WORK and len(a) * len(b) >= 4 * COMPILED_TILE
 
     def roundoffs(self, points: Points) -> float | Array:
         """The exponent errs by m + 10 roundoffs of ‖a‖² + ‖b‖²: m from inner products, 2 from

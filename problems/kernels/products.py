@@ -7,7 +7,7 @@ import numpy as np
 
 from dualgap.problems.data.rows import join
 from dualgap.problems.kernels.functions import Kernel
-from dualgap.problems.kernels.tiles import Points
+from dualgap.problems.kernels.tiles import DEAR_WORK, Points
 from dualgap.problems.support import buffers
 from dualgap.problems.support.arrays import Array
 from dualgap.problems.support.threads import parallel_map
@@ -17,7 +17,7 @@ Result = TypeVar("Result")
 
 def tile_side(points: Points) -> int:
     """Small tiles stay in cache. Large ones spread the cost of packing wide or sparse rows."""
-    return 256 if points.work < 100 and isinstance(points.coordinates, np.ndarray) else 512
+    return 256 if points.work < DEAR_WORK and isinstance(points.coordinates, np.ndarray) else 512
 
 
 def cuts(n: int, size: int) -> list[slice]:

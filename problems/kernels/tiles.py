@@ -14,6 +14,7 @@ KEPT_DENSE_COLUMNS = 512
 NUMPY_SIDE = 200  # tiles up to this side use NumPy
 COMPILED_TILE = NUMPY_SIDE**2
 _COMPILED_TERMS = 100 * COMPILED_TILE  # likewise, for the terms of a tile's distances
+DEAR_WORK = 100  # multiplications in an inner product, from which they outweigh all else in a tile
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,12 +21,16 @@ class Penalty(ABC):
     ----------
     separable : bool
         Whether R is a sum over the columns, so that `prox` takes a step for each.
+    free : array of bool, or None
+        The columns that R ignores, as `conjugate` must too.
+    cone, formula : str
+        As for `Loss`.
     """
 
     separable = False
     cone = "unknown"
     formula = "R(w)"
-    free: Array | None = None  # a mask of the columns that R ignores, as must `conjugate`
+    free: Array | None = None
     ridge: float | Array | None = None  # p, if R is ½ Σ pⱼwⱼ²
 
     # The mathematics.

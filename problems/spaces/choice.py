@@ -17,6 +17,7 @@ from dualgap.problems.support import arguments
 from dualgap.problems.support.threads import using_threads
 
 KERNELS = ("linear", "rbf", "poly", "laplacian", "sigmoid", "precomputed")
+WITH_GAMMA = ("rbf", "poly", "laplacian", "sigmoid")
 KernelName = str | Callable[[Any, Any], Any]
 
 
@@ -86,7 +87,7 @@ class KernelChoice:
     def __str__(self) -> str:
         name = self.kernel if isinstance(self.kernel, str) else "callable"
         shown = [f"kernel={name}"]
-        if name in ("rbf", "poly", "laplacian", "sigmoid"):
+        if name in WITH_GAMMA:
             shown.append(f"gamma={self.gamma:.4g}")
         if name == "poly":
             shown.append(f"degree={self.degree}")

@@ -12,6 +12,7 @@ import numpy as np
 from dualgap.problems.penalties.base import by_column
 from dualgap.problems.points import Point
 from dualgap.problems.problem import Problem
+from dualgap.problems.repair.prices import score_unit
 from dualgap.problems.support.arrays import Array
 from dualgap.solvers.baselines.steps import Iterate, Iterates, Steps, largest_eigenvalue, momentum
 
@@ -61,7 +62,7 @@ def descend_primal(problem: Problem, steps: Steps, start: Point | None) -> Itera
     data, loss, y, cost = problem.data, problem.loss, problem.data.y, problem.cost
     geometry = _Geometry(problem, standardise=steps.learning_rate is None)
     smooth, mass, batch = loss.smoothness is not None, geometry.mass, max(16, data.n // 100)
-    unit = (float(np.std(y)) or 1.0) if loss.targets == "numbers" else 1.0  # of a score
+    unit = score_unit(problem)
     # The largest curvature of the ridge, and the largest eigenvalue of the rows' second moment.
     floor, top = float(np.max(geometry.ridge / geometry.variance)), 0.0
     if steps.learning_rate is None:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from dualgap.problems.data.dataset import Dataset
-from dualgap.problems.data.rows import weighted_norms, weighted_squares
+from dualgap.problems.data.row_norms import weighted_norms, weighted_squares
 from dualgap.problems.support import buffers
 from dualgap.problems.support.arrays import WORTH_COMPILING, Array
 

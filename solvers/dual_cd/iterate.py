@@ -15,7 +15,8 @@ from typing import Any
 
 import numpy as np
 
-from dualgap.problems.data.rows import distances_from, rows_of
+from dualgap.problems.data.row_norms import distances_from
+from dualgap.problems.data.rows import rows_of
 from dualgap.problems.data.rows_jit import pack_compactly
 from dualgap.problems.points import Point
 from dualgap.problems.problem import Problem

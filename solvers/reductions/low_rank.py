@@ -12,12 +12,11 @@ import numpy as np
 from dualgap.problems.points import Point
 from dualgap.problems.problem import Problem
 from dualgap.problems.spaces.kernel import KernelSpace
-from dualgap.problems.spaces.linear import LinearSpace
-from dualgap.problems.support.arrays import Array
 from dualgap.problems.support.errors import InfeasibleError
 from dualgap.solvers.core import costs
 from dualgap.solvers.core.ordering import in_turn
 from dualgap.solvers.core.run import Method, Report, Run
+from dualgap.solvers.reductions.row_space import in_coordinates
 from dualgap.solvers.semismooth.methods import GRAM
 
 _MOST_ENTRIES = 2.5e7  # of the factor
@@ -25,17 +24,12 @@ _LOW_RANK = 300  # up to which the factor is cheaper than SMO
 _MOST_RANK_FOR_BOX_QP = 600  # beyond which it would not even beat an SMO that has stalled
 
 
-def _on_factor(problem: Problem, factor: Array) -> Problem:
-    """Shifting the columns would change an objective that has a term in b."""
-    return problem.on(LinearSpace(problem.data.with_columns(factor, not problem.balance)))
-
-
 def supports(inner_methods: Sequence[Method], problem: Problem) -> bool:
     if not isinstance(problem.space, KernelSpace):
         return False
     if problem.box_qp is not None:
         return True
-    narrow = _on_factor(problem, np.zeros((problem.data.n, 1)))
+    narrow = in_coordinates(problem, np.zeros((problem.data.n, 1)))
     return any(method.supports(narrow) for method in inner_methods)
 
 
@@ -63,7 +57,7 @@ def solve(
         return None if run.best else Report(trouble)
 
     # The kernel's model is Σ βφ(x), which asks more of β than the linear problem's gap does.
-    linear, found = _on_factor(problem, factor), None
+    linear, found = in_coordinates(problem, factor), None
     for tol in (run.tol / 100, run.tol / 1e6):
         inner = run.within(linear, max(tol, 1e-14))
         # The factor drops what is below rounding, so its rows' overlap would prove nothing.

@@ -57,8 +57,8 @@ def _by_qr(data: Dataset) -> Basis:
     return Basis(r.T[np.argsort(pivots)], expand)
 
 
-def _in_coordinates(problem: Problem, coordinates: Array) -> Problem:
-    """Shifting the columns would change an objective that has a term in b."""
+def in_coordinates(problem: Problem, coordinates: Array) -> Problem:
+    """The problem on these columns. Shifting them would change an objective with a term in b."""
     X = np.ascontiguousarray(coordinates)
     return problem.on(LinearSpace(problem.data.with_columns(X, may_shift=not problem.balance)))
 
@@ -76,7 +76,7 @@ def _solve(
     if start is not None and start.beta is not None:
         b = problem.origin().intercept if start.coef is None else data.theta_of(start)[-1]
         inner_start = Point(coordinates.T @ start.beta, b, start.beta)
-    inner = run.within(_in_coordinates(problem, coordinates), run.tol / 2)
+    inner = run.within(in_coordinates(problem, coordinates), run.tol / 2)
     in_turn(inner, inner_methods, inner_start)
     if (best := inner.best) is not None:
         coef, intercept = data.from_local(np.concatenate([expand(best.coef), [best.intercept]]))
@@ -101,7 +101,7 @@ def _supports(inner_methods: Sequence[Method], problem: Problem) -> bool:
         return False
     if not data.rows.local and (data.d <= MOST_COLUMNS or not data.rows.gatherable):
         return False
-    narrow = _in_coordinates(problem, np.zeros((data.n, 1)))
+    narrow = in_coordinates(problem, np.zeros((data.n, 1)))
     return any(method.supports(narrow) for method in inner_methods)
 
 

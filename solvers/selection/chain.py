@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from dualgap.problems.kernels.tiles import DEAR_WORK
 from dualgap.problems.problem import Problem
 from dualgap.problems.spaces.kernel import KernelSpace
 from dualgap.problems.support import arguments
@@ -19,7 +20,6 @@ from dualgap.solvers.tidy import tidy
 
 # Smaller problems are mostly Python, and their threads would only queue for the interpreter.
 _THREADED_ROWS, _THREADED_ENTRIES, _THREADED_SMOOTH_ENTRIES = 2000, 2_000_000, 250_000
-_DEAR_ENTRY = 100  # multiplications for one entry of a kernel
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ def gains_from_threads(problem: Problem) -> bool:
 
 def has_dear_rows(space: KernelSpace) -> bool:
     """Whether one cache of kernel rows is worth more than a thread for each chain."""
-    return space.points.work >= _DEAR_ENTRY
+    return space.points.work >= DEAR_WORK
 
 
 def warn(message: str, stacklevel: int) -> None:

@@ -14,10 +14,9 @@ from dualgap.problems.data.rows import rows_of
 from dualgap.problems.judge import Verdict
 from dualgap.problems.kernels.products import kernel_times
 from dualgap.problems.problem import Problem
+from dualgap.problems.spaces.choice import WITH_GAMMA
 from dualgap.problems.spaces.kernel import KernelSpace
 from dualgap.problems.support.arrays import Array
-
-_WITH_GAMMA = ("rbf", "poly", "laplacian", "sigmoid")
 
 
 class Fold(NamedTuple):
@@ -84,7 +83,7 @@ def rows_from(origins: Array, chosen: Array) -> Array:
 
 
 def takes_gamma(problem: Problem) -> bool:
-    return problem.kernel_choice.kernel in _WITH_GAMMA
+    return problem.kernel_choice.kernel in WITH_GAMMA
 
 
 def with_gamma(problem: Problem, gamma: float | str | None, train: Array | None = None) -> Problem:

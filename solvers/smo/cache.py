@@ -7,14 +7,13 @@ import numpy as np
 
 from dualgap.problems.kernels.functions import Kernel
 from dualgap.problems.kernels.products import cuts, kernel_block, kernel_times, map_tiles, tile_side
-from dualgap.problems.kernels.tiles import Points
+from dualgap.problems.kernels.tiles import DEAR_WORK, Points
 from dualgap.problems.support import buffers
 from dualgap.problems.support.arrays import Array
 from dualgap.problems.support.threads import parallel_map
 from dualgap.solvers.smo.steps_jit import add_rows, gather
 
 _WORTH_KEEPING = 24  # multiplications an entry; cheaper entries are recomputed faster than stored
-_DEAR = 100  # multiplications an entry, from which they outweigh all else that the search does
 _MOST_WORKING = 2048  # rows in a working set, whose block pair steps read at random
 _BATCH = 256  # rows that are copied at once
 
@@ -57,7 +56,7 @@ class KernelRows:
 
     @property
     def dear(self) -> bool:
-        return self.points.work >= _DEAR
+        return self.points.work >= DEAR_WORK
 
     @property
     def taken_over(self) -> bool:
