@@ -11,6 +11,7 @@ from dualgap.cvxpy_bridge.terms import on_single_variables
 from dualgap.problems.support.arrays import Array, Matrix, dense
 
 _DENSE = 0.25  # a matrix with a larger share of nonzeros is stored densely
+_LEAST_SPARSE = 10_000  # entries; SciPy's overhead outweighs a smaller matrix
 
 
 class Block(NamedTuple):
@@ -122,7 +123,7 @@ def _of_triplets(rows: Array, index: Array, weight: Array, n: int) -> tuple[Matr
     present = np.bincount(index) > 0
     columns, position = np.flatnonzero(present), (np.cumsum(present) - 1)[index]
     d = len(columns)
-    if len(weight) < _DENSE * n * d and n * d > 10_000:  # SciPy's overhead outweighs a small one
+    if len(weight) < _DENSE * n * d and n * d > _LEAST_SPARSE:
         return sp.csr_array((weight, (rows, position)), (n, d)), columns
     return np.bincount(rows * d + position, weight, n * d).reshape(n, d), columns
 

@@ -28,6 +28,7 @@ from dualgap.problems.support.arrays import Array, Matrix, dense
 from dualgap.solvers.results.solution import Solution
 
 _LOW_RANK = 128  # a Gram matrix is factorised if it has at most this rank, and under n/2
+_STRIP = 64  # rows of that factorisation that are checked at once
 
 
 def looks_dual(model: Model) -> bool:
@@ -139,7 +140,9 @@ def match_dual(model: Model) -> Match:
             multipliers[box.equation.constraint.id] = price
         gradient = model.gradient(slopes, multipliers)[:n] + separable.ridge * x
         gradient = np.sign(gradient) * np.maximum(np.abs(gradient) - separable.lasso, 0)
-        return Recovered(x, slopes, multipliers | box.multipliers(gradient * (not entropies)))
+        if entropies:  # they keep α off its bounds
+            gradient = np.zeros(n)
+        return Recovered(x, slopes, multipliers | box.multipliers(gradient))
 
     return Match(model, problem, -scale, constant, recover)
 
@@ -241,9 +244,9 @@ def _thin_factor(K: Array) -> Array | None:
     else:
         return None
     F, allowed = np.ascontiguousarray(factor[:rank].T), 10 * ROUNDING * diagonal.max()
-    for start in range(0, n, 64):
-        error = F[start : start + 64] @ F.T
-        error -= K[start : start + 64]
+    for start in range(0, n, _STRIP):
+        error = F[start : start + _STRIP] @ F.T
+        error -= K[start : start + _STRIP]
         if not max(error.max(), -error.min()) <= allowed:
             return None
     return F if rank else None

@@ -145,8 +145,9 @@ def _margins(term: Term, entries: Entries, penalties: Penalties) -> Fit:
     if hinge:
         margin = float(constant[0]) if constant.min() > 0 and uniform(constant) else design.unit
     size *= margin
-    y, excess = -design.sign, constant / margin - hinge
-    offset = np.where(np.abs(excess) <= ROUNDING * hinge, 0.0, design.sign * excess)
+    own_margin = 1.0 if hinge else 0.0  # what the loss supplies; the rest is an offset
+    y, excess = -design.sign, constant / margin - own_margin
+    offset = np.where(np.abs(excess) <= ROUNDING * own_margin, 0.0, design.sign * excess)
     cost = cost * size ** {"pos": 1, "pos²": 2}.get(term.kind, 0)
 
     def slopes(slope: Array) -> Array:

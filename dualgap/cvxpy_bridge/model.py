@@ -80,7 +80,8 @@ class Model:
             if form.curved:
                 raise NotRecognised("This constraint is not affine", constraint)
             reader.define(variable, entries.add(kind, form.size, form, node=constraint))
-            needed += [form] if kind == "alias" else []
+            if kind == "alias":
+                needed.append(form)
 
         self.bounds = [bound for variable in outline.variables for bound in _bounds(variable)]
         goal = reader.form(outline.objective)

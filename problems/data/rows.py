@@ -29,6 +29,8 @@ BLOCK_ENTRIES = 1 << 18  # a block read for one product is still in cache for th
 BLOCK_ROWS = 1 << 15
 _TALL_ROWS = 2048  # enough to outweigh a d x d or d x K result
 _ACCUMULATORS = 4
+_STREAMED_COLUMNS = 16  # from which a row is long enough to be taken alone
+_TALL_GRAM_COLUMNS = 128  # from which a Gram matrix for every short block would cost too much
 
 
 class Rows(ABC):
@@ -98,7 +100,7 @@ class Rows(ABC):
 
 def streamed(rows: Rows) -> Callable[[Matrix], bool]:
     """Tells which blocks are best taken a row at a time: long rows that come from main memory."""
-    large = not rows.sparse and rows.d >= 16 and rows.entries > 8 * BLOCK_ENTRIES
+    large = not rows.sparse and rows.d >= _STREAMED_COLUMNS and rows.entries > 8 * BLOCK_ENTRIES
     return lambda block: large and block.flags.c_contiguous
 
 
@@ -194,11 +196,12 @@ class DenseRows(Rows):
 
     def _split(self, height: int) -> list[slice]:
         count = -(-self.n // height)
-        count += count % 2 if count > 1 else 0  # shares out evenly
+        if count > 1:
+            count += count % 2  # shares out evenly
         return [slice(self.n * k // count, self.n * (k + 1) // count) for k in range(count)]
 
     def gram(self, weights: Array, precision: type[Any] = np.float64) -> Array:
-        if self.d < 128:
+        if self.d < _TALL_GRAM_COLUMNS:
             return super().gram(weights, precision)
         return _accumulated(self, lambda cut, block: _gram(block, weights[cut], precision))
 

@@ -30,6 +30,9 @@ from dualgap.problems.support.arrays import (
 )
 
 SMALL_KERNEL = NUMPY_SIDE  # a problem with no more rows than this need not load Numba
+# ‖x‖²/2 in the RBF's coordinates, which an exponent cancels: the most for any row before differences
+# are taken instead, and the most on average for float32 to keep enough digits.
+_FARTHEST, _FARTHEST_SINGLE = 1e4, 50
 
 
 class Kernel(ABC):
@@ -103,7 +106,7 @@ class RBF(Kernel):
 
     def suited_to(self, X: Matrix) -> tuple["RBF", Points]:
         points = self.embed(X)
-        if points.offsets.min() > -1e4 or X.shape[1] > DENSE_TILE_COLUMNS:
+        if points.offsets.min() > -_FARTHEST or X.shape[1] > DENSE_TILE_COLUMNS:
             return self, points
         kernel = replace(self, direct=True)
         return kernel, kernel.embed(X)
@@ -133,7 +136,7 @@ class RBF(Kernel):
         return not self.direct
 
     def fits_single(self, points: Points) -> bool:
-        return not self.direct and points.offsets.mean() > -50
+        return not self.direct and points.offsets.mean() > -_FARTHEST_SINGLE
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,7 @@ from dualgap.problems.spaces.models import KernelModel, LinearModel, Model
 from dualgap.problems.support.arrays import ROUNDOFF, Array, Intercept, Matrix
 
 MOST_DENSE_ROWS = 10_000  # the largest n for which the whole kernel matrix is ever formed
+_MOST_HELD_ROWS = 2000  # of a matrix that is kept unasked
 
 
 class Shift(NamedTuple):
@@ -82,7 +83,9 @@ class KernelSpace(Space):
         """The whole matrix, if it is tiny or smaller than X, or if `check_kernel` has left it."""
         n = self.data.n
         if n > SMALL_KERNEL and (
-            n * n > self.data.rows.entries or n > 2000 or self.kernel.name == "precomputed"
+            n * n > self.data.rows.entries
+            or n > _MOST_HELD_ROWS
+            or self.kernel.name == "precomputed"
         ):
             return None
         return self.kernel.tile(self.points, self.points)

@@ -1,4 +1,4 @@
-"""What sweeps should cost, from the statistics of the columns."""
+"""What sweeps should cost, from the statistics of the columns. The counts are rough and empirical."""
 
 import math
 
@@ -12,6 +12,8 @@ _LOGIT = 30  # nanoseconds to solve one row's equation
 # On sparse rows, L-BFGS is either several times faster than sweeps or, where fields are nested, far
 # slower. Pricing the sweeps at this share lets it try for that long, and no longer.
 _RIVALS_SHARE = 0.3
+_FEW_STEPS = 2  # to the bound, up to which C counts as small
+_TALLEST = 300  # rows per column times those steps, beyond which screening does better
 
 
 def steps_to_bound(problem: Problem) -> float:
@@ -45,7 +47,8 @@ def piecewise_sweeps(problem: Problem) -> float:
     data, steps = problem.data, steps_to_bound(problem)
     height = data.n / data.d
     # A small C leaves most β at a bound, where a few sweeps put them. Very tall data is screened.
-    if data.rows.entries >= WORTH_COMPILING and steps <= 2 and 1 < height * max(steps, 0.4) <= 300:
+    small_C = steps <= _FEW_STEPS and 1 < height * max(steps, 0.4) <= _TALLEST
+    if small_C and data.rows.entries >= WORTH_COMPILING:
         return 8
     if suits_gram(problem):
         return 30

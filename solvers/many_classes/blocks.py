@@ -80,7 +80,7 @@ class Blocks:
         samples = parallel_map(sample_for, groups)
         self._factors: list[Array] = []
         while samples:
-            rows, batch = _within_reach(objective.rows, samples)
+            rows, batch = _gathered(objective.rows, samples)
             self._factorise(rows, batch)
             samples = samples[len(batch) :]
 
@@ -107,9 +107,7 @@ class Blocks:
         return np.asarray(parts.T @ self._moves)
 
 
-def _within_reach(
-    rows: Rows, samples: list[curvature.Sample]
-) -> tuple[Rows, list[curvature.Sample]]:
+def _gathered(rows: Rows, samples: list[curvature.Sample]) -> tuple[Rows, list[curvature.Sample]]:
     """Rows on this machine for as many of the first samples as may be gathered at once."""
     if rows.local:
         return rows, samples

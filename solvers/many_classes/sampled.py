@@ -16,6 +16,9 @@ from dualgap.solvers.smooth.sampled import first_sample_size
 
 _ROWS_PER_PARAMETER = 10
 _MOST_OVERSHOOTS = 30  # by then, float32 is hiding the weak directions
+_FEW_PRODUCTS = 30_000  # in XW, up to which drawing a sample costs more than it saves
+# The remembered β takes one part in _SWING from an overshooting step, and keeps one in _FADING.
+_SWING, _FADING = 30, 10
 
 
 class SampledSoftmaxHessians(Hessians):
@@ -43,9 +46,9 @@ class SampledSoftmaxHessians(Hessians):
         cost, beta = self.objective.problem.cost, state.beta
         rows, labels, weights = data.rows, data.y, cost
         if self._recent is not None:
-            beta = self._recent = beta + (self._recent - beta) / 10
+            beta = self._recent = beta + (self._recent - beta) / _FADING
         gatherable = self.sample_size <= rows.most_gathered
-        if not self.exact and gatherable and beta.size * data.d > 30_000:
+        if not self.exact and gatherable and beta.size * data.d > _FEW_PRODUCTS:
             # Each class's curvature counts against its total, so rare classes are drawn too.
             spread = np.abs(beta, dtype=np.float64)
             spread *= 1 - spread / (cost + 1e-300)[:, None]
@@ -80,4 +83,4 @@ class SampledSoftmaxHessians(Hessians):
             self.make_exact()
         if self.objective.strongly_convex:  # with no penalty, it would slow the last digits
             recent = state.beta if self._recent is None else self._recent
-            self._recent = recent + (trial.beta - recent) / 30
+            self._recent = recent + (trial.beta - recent) / _SWING

@@ -31,7 +31,8 @@ class Hessian:
         if not explicit:
             self.diagonal = columns_jit.column_squares(*design, self._own_curvature())
         elif is_dense(design.columns):
-            self.error = _SINGLE_ERROR * (not precise and m**2 * self.h.shape[1] > _WORTH_SINGLE)
+            if not precise and m**2 * self.h.shape[1] > _WORTH_SINGLE:
+                self.error = _SINGLE_ERROR
             self.room = int(_GROWTH * m) + 16
             self.operator = self.gram = buffers.empty((self.room, self.room))
             self.extend(design)

@@ -29,6 +29,8 @@ _SWEEPS = 25  # about how many one subproblem takes
 _SURPLUS = 1.3  # the most by which a working set may exceed the one that is wanted
 _FORCING = 0.03  # the residual that a subproblem may leave, while Newton's method is far off
 _ROUNDING = 1e-14  # of the objective: a smaller decrease cannot be seen
+_ARMIJO = 0.05  # the share of the predicted fall that a step must achieve
+_MOST_BACKTRACKS = 40
 
 
 class Iterate:
@@ -121,7 +123,8 @@ class Iterate:
             try:
                 gap, residual, decrease = self._step(v, tol, forcing)
             except NotDefiniteError:
-                self.damping *= 100 if self.precise else 1
+                if self.precise:
+                    self.damping *= 100
                 self.precise, self._subproblem = True, None
                 continue
             if gap <= tol and residual <= 1:
@@ -143,9 +146,9 @@ class Iterate:
         allowed = self._allowed(tol, objective, penalty)
         most_curvature = terms.level * self._sizes**2
         damping = self.damping * most_curvature + 10 * hessian.error * scale * hessian.diagonal
-        x, residual = subproblem.solve(
-            w, v, scale, damping, allowed, forcing * (hessian.gram is None or entries.grouped)
-        )
+        if hessian.gram is not None and not entries.grouped:  # an exact solve is then cheap
+            forcing = 0.0
+        x, residual = subproblem.solve(w, v, scale, damping, allowed, forcing)
 
         if hessian.gram is None:
             self._sweeps = max(self._sweeps, subproblem.passes)
@@ -178,10 +181,10 @@ class Iterate:
     ) -> tuple[float, Terms]:
         """Armijo's rule, backtracking to the least of a parabola."""
         length = 1.0
-        for _ in range(40):
+        for _ in range(_MOST_BACKTRACKS):
             new = self.loss(self.scores + length * change)
             rise = new.value + self.entries.penalty(w + length * p) - objective
-            if rise <= 0.05 * length * slope + _ROUNDING * objective:
+            if rise <= _ARMIJO * length * slope + _ROUNDING * objective:
                 return length, new
             least = -slope * length / (2 * (rise - slope * length))
             length *= min(least, 0.5) if least > 0.1 else 0.1

@@ -24,6 +24,7 @@ _WATCHED = 0.55  # a block with less saturation is left unread, until C has grow
 _UNWATCHED_GROWTH = 1.5  # this factor
 _BATCH = 25  # fits that are certified together
 _BATCH_ENTRIES = 1 << 22  # the most in the products of one batch
+_NEARLY_SATURATED = 0.98  # such blocks enter along with any that was missed
 
 
 def solve_path(runs: Sequence[Run]) -> None:
@@ -70,7 +71,7 @@ class _Path:
         """The fit at the run's C, which is larger than the last."""
         iterate, C, loss = self.iterate, run.problem.C, smooth_loss(run.problem)
         tol, whole = SHARE * run.tol, len(iterate.all) <= FEW_ENTRIES
-        if self.past and _SHORT_STEP * self.past[-1][0] >= C:
+        if self.past and C <= _SHORT_STEP * self.past[-1][0]:
             iterate.move_to(self._extrapolated(C), loss)
             if not (whole or iterate.chosen.all()):
                 self._predict(C / self.past[-1][0] - 1)
@@ -115,7 +116,7 @@ class _Path:
     def _missed_any(self, C: float) -> bool:
         """Read the saturations at the new β, and take in any block that should have moved."""
         iterate, entries = self.iterate, self.iterate.all
-        if self.reads_all or _UNWATCHED_GROWTH * self.watched_at < C:
+        if self.reads_all or C > _UNWATCHED_GROWTH * self.watched_at:
             saturation = entries.saturation(entries.flat(iterate.store.overestimate(iterate.beta)))
             before, self.latest = self.latest, saturation
             if not self.reads_all:
@@ -128,5 +129,5 @@ class _Path:
         self.saturation, self.rise = saturation, np.fmax(saturation - before, 0)
         if iterate.chosen[self.watched.index[saturation > 1]].all():
             return False
-        self._work_on(iterate.chosen | self._with_support(saturation > 0.98))
+        self._work_on(iterate.chosen | self._with_support(saturation > _NEARLY_SATURATED))
         return True

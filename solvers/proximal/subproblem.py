@@ -105,11 +105,10 @@ class Subproblem:
         kept, wanted = np.count_nonzero(moving[self.members[: self.count]]), moving.sum()
         if not kept or self.count + wanted - 2 * kept > _FEW_CHANGES * wanted:
             members = np.flatnonzero(moving)
+            # The likeliest to leave are last, where that is cheap.
             members = members[np.argsort(-np.abs(x[members]) * np.sqrt(self.metric[members]))]
             flat = np.zeros(len(members))
-            self._factorise(
-                members, flat, flat
-            )  # the likeliest to leave are last, where that is cheap
+            self._factorise(members, flat, flat)
         self.count = jit.update_factor(
             self.H, self.ridge, self.factor, self.members, self.count, moving
         )
@@ -162,7 +161,8 @@ class Subproblem:
             if change @ (slope + curvature / 2) + l1 @ growth < 0:
                 self.x[members] = new
                 self.state += state
-                self.radial_damping /= 1 if attempt else 4
+                if not attempt:
+                    self.radial_damping /= 4
                 return
             step /= 3
             self.radial_damping = min(max(3 * self.radial_damping, _FIRST_DAMPING), 1.0)

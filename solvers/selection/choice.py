@@ -43,7 +43,7 @@ def choose(fits: Fits) -> Choice:
 
     merit = np.where(np.isnan(means), -np.inf, fits.score.sign * means)
     top = merit.max() - _TIE * abs(merit.max())
-    c, g = (int(k) for k in np.argwhere(top <= merit.T)[0])
+    c, g = (int(k) for k in np.argwhere(merit.T >= top)[0])
     # The one-standard-error rule (Breiman et al., 1984) takes the simplest model that is as good.
     simplest = int(np.argmax(merit[g] >= top - np.nan_to_num(errors[g, c])))
     folds_used = int(used.sum()) if fullest.any() else 0

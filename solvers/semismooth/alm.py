@@ -33,6 +33,8 @@ _RADIUS = 1.2  # how far any residual is expected to move, against their last me
 _START_BAND = 1.6  # rows in a warm start's band, for each row that it misplaces
 _FIRST_CONDITION = 2000  # a cold start's σ‖x‖², beyond which the first round takes many steps
 _NARROWEST_START, _WIDEST_START = 1e-2, 2.0  # a warm start's band, in margins
+_ROUGH_TOL = 1e-4  # a tol this loose asks only for a start, so no round is solved exactly
+_PROGRESS = 0.7  # a round that leaves more than this share of the best gap has stalled
 
 
 class Estimate(NamedTuple):
@@ -199,7 +201,7 @@ def lagrangian(
     rounds.begin(start, hint)
     gap, best, stalled, scale, exact = 1.0, math.inf, 0, 0.0, False
     while True:
-        was_exact, exact = exact, gap < _EXACT_FROM * tol and tol < 1e-4
+        was_exact, exact = exact, gap < _EXACT_FROM * tol and tol < _ROUGH_TOL
         if exact and (stalled or not was_exact):  # w = Σ βx must now hold to rounding
             rounds.recompute_image()
         enough = 0.0 if exact else max(_INEXACTNESS * min(gap, 0.1) * scale, 1e-300)
@@ -210,9 +212,12 @@ def lagrangian(
         else:
             scale = abs(dual)
         run.advance(0, gap)
-        converged = (gap <= tol / 2 and (exact or tol >= 1e-4)) or primal == dual == 0
+        converged = (gap <= tol / 2 and (exact or tol >= _ROUGH_TOL)) or primal == dual == 0
         warming_up = gap > 0.5 and rounds.sigma < problem.C < math.inf  # β has yet to reach C
-        stalled = 0 if gap < 0.7 * best else stalled + (not warming_up)
+        if gap < _PROGRESS * best:
+            stalled = 0
+        elif not warming_up:
+            stalled += 1
         if converged or gap < (10 if exact else 1) * best or best > 0.5:
             best = min(best, gap)
             point = rounds.point()

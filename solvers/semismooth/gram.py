@@ -24,6 +24,7 @@ MOST_ROWS = 4000
 _FEWEST_ROWS = 300  # below this, choosing rows saves nothing
 _FIRST_CONDITION, _LAST_CONDITION = 10.0, 1e13  # σ times K's largest entry
 _MOST_ROUNDS, _MOST_STEPS = 40, 200
+_MOST_CHOICES = 8  # of the rows in doubt
 
 
 def solve(problem: Problem, run: Run, start: Point | None) -> None:
@@ -35,7 +36,7 @@ def solve(problem: Problem, run: Run, start: Point | None) -> None:
         usable = start is not None and start.beta is not None
         verdict = run.offer(start if start and usable else problem.origin())
     chosen, previous = np.zeros(len(live), dtype=bool), -math.inf
-    for _ in range(8):
+    for _ in range(_MOST_CHOICES):
         beta, residuals = verdict.beta.copy(), qp.p - (verdict.scores + verdict.shift)
         due = np.where(residuals > qp.epsilon, qp.high, 0.0)
         np.copyto(due, qp.low, where=residuals < -qp.epsilon)
@@ -77,9 +78,8 @@ def maximise(K: Array, qp: BoxQP, beta: Array, run: Run) -> Array:
         run.advance(steps)
         violation = np.abs(beta - centre).max() / sigma
         rounding = ROUNDOFF * size * float(np.linalg.norm(beta))  # of a score
-        settled += (
-            violation <= max(1e-3 * run.tol * unit, rounding) or sigma * size >= _LAST_CONDITION
-        )
+        if violation <= max(1e-3 * run.tol * unit, rounding) or sigma * size >= _LAST_CONDITION:
+            settled += 1
         if settled >= 2 or run.spent or not np.isfinite(violation):
             break
         sigma = min(sigma * (30 if steps <= 3 else 5), _LAST_CONDITION / size)

@@ -16,6 +16,8 @@ from dualgap.solvers.smo.steps_jit import add_rows, gather
 _WORTH_KEEPING = 24  # multiplications an entry; cheaper entries are recomputed faster than stored
 _MOST_WORKING = 2048  # rows in a working set, whose block pair steps read at random
 _BATCH = 256  # rows that are copied at once
+_ALWAYS_KEPT = 3000  # rows, up to which even cheap entries are stored
+_WHOLE, _WHOLE_IF_WASTEFUL = 2000, 800  # the most rows whose whole matrix is computed at once
 
 
 class KernelRows:
@@ -33,7 +35,7 @@ class KernelRows:
         self._numbers, self._memory = numbers, memory  # the points' own among all, rising
         n = len(points)
         capacity = min(len(memory) // n, n)
-        cheap = kernel.name == "rbf" and points.work < _WORTH_KEEPING and n > 3000
+        cheap = kernel.name == "rbf" and points.work < _WORTH_KEEPING and n > _ALWAYS_KEPT
         if cheap or capacity < min(n, _BATCH):
             capacity = 0
         self._table = memory[: capacity * n].reshape(capacity, n)
@@ -66,7 +68,7 @@ class KernelRows:
         """Whether the whole matrix is worth computing, if about this many of its rows are used."""
         n = len(self.points)
         wasteful = self.dear or (self.points.work >= _WORTH_KEEPING and 4 * moving < n)
-        return n <= min(self.most_working, 800 if wasteful else 2000)
+        return n <= min(self.most_working, _WHOLE_IF_WASTEFUL if wasteful else _WHOLE)
 
     @cached_property
     def _strips(self) -> list[tuple[slice, Points]]:
