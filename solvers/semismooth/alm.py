@@ -23,7 +23,6 @@ from dualgap.solvers.semismooth.systems import (
     SLICE,
     CholeskySystem,
     ConstrainedSystem,
-    LinearSystem,
 )
 
 _MOST_STALLED_ROUNDS = 14
@@ -44,10 +43,10 @@ class Estimate(NamedTuple):
 
 
 class _Rounds:
-    def __init__(self, problem: Problem, run: Run, kind: type[LinearSystem] | None) -> None:
+    def __init__(self, problem: Problem, run: Run) -> None:
         assert problem.box_qp is not None
         self.problem, self.run, self.data, self.qp = problem, run, problem.data, problem.box_qp
-        kind = kind or (ConstrainedSystem if problem.constraints else CholeskySystem)
+        kind = ConstrainedSystem if problem.constraints else CholeskySystem
         self.system = kind(problem, run, _row_weights(problem))
         self.state, qp = self.system.state, self.qp
         vectors = buffers.empty((3, self.data.n))
@@ -194,10 +193,9 @@ def lagrangian(
     start: Point | None,
     tol: float,
     hint: Hint | None = None,
-    system: type[LinearSystem] | None = None,
 ) -> tuple[Point, bool]:
     """For a piecewise linear loss: a point, and whether its estimated gap reached `tol`."""
-    rounds = _Rounds(problem, run, system)
+    rounds = _Rounds(problem, run)
     rounds.begin(start, hint)
     gap, best, stalled, scale, exact = 1.0, math.inf, 0, 0.0, False
     while True:
@@ -235,11 +233,9 @@ def _growth(steps: int) -> float:
     return 6.0 if steps <= 6 else 2.5
 
 
-def without_proximal_term(
-    problem: Problem, run: Run, start: Point | None, system: type[LinearSystem] | None = None
-) -> None:
+def without_proximal_term(problem: Problem, run: Run, start: Point | None) -> None:
     """With q > 0 the dual is strongly concave, and one round at the rates 1/q solves it."""
-    rounds = _Rounds(problem, run, system)
+    rounds = _Rounds(problem, run)
     rounds.place(start)
     for _ in range(3):
         rounds.round(0.0)

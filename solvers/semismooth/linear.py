@@ -14,7 +14,6 @@ from dualgap.solvers.core.sampling import leverage, stratified
 from dualgap.solvers.semismooth.alm import lagrangian, without_proximal_term
 from dualgap.solvers.semismooth.frank_wolfe import nearest_point
 from dualgap.solvers.semismooth.pieces import Hint, typical_multiplier
-from dualgap.solvers.semismooth.systems import LinearSystem
 from dualgap.solvers.semismooth.working_set import screened
 
 _TALL, _FEWEST_TO_SAMPLE = 150, 4000  # rows per column, and rows, from which a sample repays itself
@@ -27,18 +26,16 @@ _LOOSEST_TOL = 5e-5  # at which the last rounds are still exact, so that β give
 _CONSTRAINED_HARD_TOL = 2e-8
 
 
-def solve(
-    problem: Problem, run: Run, start: Point | None, system: type[LinearSystem] | None = None
-) -> None:
+def solve(problem: Problem, run: Run, start: Point | None) -> None:
     """Offer the run an optimum of any box QP under a ridge."""
     if not problem.piecewise_linear:
-        without_proximal_term(problem, run, start, system)
+        without_proximal_term(problem, run, start)
         return
     first = run.tol
     if problem.hard and problem.constraints:
         first = min(first, _CONSTRAINED_HARD_TOL)
     for tol in (first, first / 100):
-        point, _ = estimate(problem, run, start, min(tol, _LOOSEST_TOL), system, sure=tol < first)
+        point, _ = estimate(problem, run, start, min(tol, _LOOSEST_TOL), sure=tol < first)
         run.offer(problem.with_best_intercept(point))
         if run.finished:
             return
@@ -51,7 +48,6 @@ def estimate(
     run: Run,
     start: Point | None,
     tol: float,
-    system: type[LinearSystem] | None = None,
     sure: bool = False,
 ) -> tuple[Point, bool]:
     """A point within `tol` by the solver's own reckoning, and whether it got there.
@@ -69,12 +65,12 @@ def estimate(
             return point, True
         start = point if gap <= _SAMPLE_TOL else None
     if start is None and data.n >= max(_TALL * data.d, _FEWEST_TO_SAMPLE):
-        start, hint = _from_a_sample(problem, run, sample_size, system)
+        start, hint = _from_a_sample(problem, run, sample_size)
     elif start is None and in_place and _suits_sweeps(problem):
         start, hint = _from_sweeps(problem)
 
     def inner(small: Problem, point: Point | None) -> tuple[Point, bool]:
-        return lagrangian(small, run, point, tol, hint, system)
+        return lagrangian(small, run, point, tol, hint)
 
     # A sample of m rows misplaces about n√(d/m) of them.
     misplaced = data.n * math.sqrt(data.d / sample_size)
@@ -101,16 +97,14 @@ def _within_the_certificates_memory(problem: Problem) -> float:
     return 5 * rows.n / (25 + 2 * rows.entries / rows.n)
 
 
-def _from_a_sample(
-    problem: Problem, run: Run, size: float, system: type[LinearSystem] | None
-) -> tuple[Point, Hint]:
+def _from_a_sample(problem: Problem, run: Run, size: float) -> tuple[Point, Hint]:
     data = problem.data
     lengths = leverage(data, 0.0 if problem.hard else 1 / problem.cost.sum())
     index, weights = stratified(data, size, lengths)
     offset = None if data.offset is None else data.offset[index]
     rows = data.stand_in(data.rows.take_compactly(index), data.y[index], weights, offset)
     sample = problem.on(LinearSpace(rows))
-    (coef, intercept, beta, *_), solved = estimate(sample, run, None, _SAMPLE_TOL, system)
+    (coef, intercept, beta, *_), solved = estimate(sample, run, None, _SAMPLE_TOL)
     assert coef is not None and intercept is not None and beta is not None
     if not solved and problem.hard:  # rows that overlap in a sample overlap in the whole
         refuse_if_infeasible(problem, np.bincount(index, np.abs(beta), data.n))

@@ -11,15 +11,10 @@ from dualgap.solvers.semismooth import gram
 _LAST_RESORT = 1e14
 
 
-def has_box_qp_and_ridge(problem: Problem) -> bool:
-    """Whether `linear.solve` can take the problem, given a system that suits its shape."""
-    if not problem.space.explicit or problem.penalty.ridge is None:
+def _supports_lagrangian(problem: Problem) -> bool:
+    if not problem.space.explicit or problem.penalty.ridge is None or problem.data.d > MOST_COLUMNS:
         return False
     return not isinstance(problem.loss, Squared) and problem.box_qp is not None
-
-
-def _supports_lagrangian(problem: Problem) -> bool:
-    return problem.data.d <= MOST_COLUMNS and has_box_qp_and_ridge(problem)
 
 
 def _lagrangian_cost(problem: Problem) -> float:

@@ -1,8 +1,4 @@
-"""Newton systems for a linear model, which `alm` drives. Importing this loads Numba.
-
-To add one, subclass `LinearSystem`, write `solve` and `step_cost`, and pass the class to
-`alm.lagrangian`, or to `linear.solve` for its sampling, screening and offers as well.
-"""
+"""Newton systems for a linear model, which `alm` drives. Importing this loads Numba."""
 
 import math
 

@@ -10,7 +10,7 @@ from sklearn.svm import SVR, OneClassSVM
 
 import dualgap as dg
 from dualgap.solvers.core.run import Run
-from dualgap.solvers.semismooth import linear, systems, working_set
+from dualgap.solvers.semismooth import alm, linear, systems, working_set
 from tests import reference
 from tests.samples import blobs, separable
 
@@ -169,7 +169,7 @@ def test_on_dask(loss):
     assert "screen" in solution.route
 
 
-def test_the_compiled_and_interpreted_loops_take_the_same_steps():
+def test_the_compiled_and_interpreted_loops_take_the_same_steps(monkeypatch):
     class Plain(systems.LinearSystem):
         def step_cost(self, band):
             return self.pass_cost
@@ -183,7 +183,8 @@ def test_the_compiled_and_interpreted_loops_take_the_same_steps():
     problem, _ = example("squared_hinge", 300)
     compiled, plain = (Run(problem, 1e-9) for _ in range(2))
     linear.solve(problem, compiled, None)
-    linear.solve(problem, plain, None, Plain)
+    monkeypatch.setattr(alm, "CholeskySystem", Plain)
+    linear.solve(problem, plain, None)
     assert plain.certified and abs(plain.iterations - compiled.iterations) <= 2
     assert_allclose(plain.best.coef, compiled.best.coef, atol=1e-12)
 
