@@ -1,5 +1,6 @@
 """What the estimators share: reading a training set by scikit-learn's rules, and solving."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -152,7 +153,7 @@ def _named(matrix: Matrix, names: Any) -> Any:
     return pd.DataFrame(matrix, columns=names, copy=False)
 
 
-def parts_of(result: Solution | Ensemble) -> tuple[Solution, ...]:
+def parts_of(result: Solution | Ensemble) -> Sequence[Solution]:
     """The two-class solutions of an SVM."""
     return result.solutions if isinstance(result, Ensemble) else (result,)
 

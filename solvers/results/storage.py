@@ -8,6 +8,7 @@ import numpy as np
 from dualgap.problems.spaces.models import KernelModel
 from dualgap.solvers.results import archive
 from dualgap.solvers.results.ensemble import Ensemble, PairModel, pooled
+from dualgap.solvers.results.pairs import Pairs
 from dualgap.solvers.results.solution import Solution
 from dualgap.solvers.results.training import Weighting
 
@@ -41,7 +42,8 @@ def _check_shapes(saved: Any) -> None:
     """Compiled code does not check its bounds."""
     if not isinstance(saved, Solution | Ensemble):
         raise TypeError("it holds no model")
-    for solution in saved.solutions if isinstance(saved, Ensemble) else [saved]:
+    parts = saved.solutions if isinstance(saved, Ensemble) else [saved]
+    for solution in parts.contenders() if isinstance(parts, Pairs) else parts:  # it checks its own
         model: Any = solution.model
         if isinstance(model, PairModel):
             vectors = model.pool.vectors

@@ -47,11 +47,22 @@ CASES = {
     "pairs-poly": (_fitted(dg.SVC, WEIGHTS, kernel="poly", class_weight={"c": 2}), X, THREE),
     "pairs-precomputed": (_fitted(dg.SVC, kernel="precomputed"), GRAM, THREE),
 }
+MANY_X, MANY_Y = np.sin(np.arange(1, 241) ** 2).round(3).reshape(80, 3), np.arange(80) % 16
+SINCE_FORMAT_2 = {
+    "lasso": (lambda X, y: dg.solve(dg.Logistic(X, y, penalty=dg.L1({"age": 0}))), FRAME, TWO),
+    "groups": (
+        lambda X, y: dg.solve(dg.Multinomial(X, y, 9, penalty=dg.GroupLasso([0, 0, 1]))),
+        X,
+        THREE,
+    ),
+    "svr": (lambda X, y: dg.solve(dg.RegressionSVM(X, y, kernel="rbf")), X, WEIGHTS),
+    "batch": (_fitted(dg.SVC), MANY_X, MANY_Y),
+}
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     version, values = sys.argv[1], {}
-    for name, (fit, rows, labels) in CASES.items():
+    for name, (fit, rows, labels) in (CASES if version == "v1" else CASES | SINCE_FORMAT_2).items():
         model = fit(rows, labels)
         model.save(FOLDER / f"{version}-{name}.npz")
         values[name] = model.decision_function(rows)

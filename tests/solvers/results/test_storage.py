@@ -17,7 +17,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import dualgap as dg
 from dualgap.solvers.results import archive
 from dualgap.solvers.verify import verify
-from tests.models.cases import CASES, FOLDER
+from tests.models.cases import CASES, FOLDER, SINCE_FORMAT_2, WEIGHTS
 from tests.samples import SIX_X, SIX_Y, blobs
 
 X, y = blobs(60, 3)
@@ -100,6 +100,16 @@ def test_format_1_opens_whole_and_migrates(name, tmp_path):
                     assert getattr(part, field) == value
         if name != "bounded":
             assert verify(model, rows, labels).optimal == (name != "separated")
+
+
+@pytest.mark.parametrize("name", CASES | SINCE_FORMAT_2)
+def test_format_2_opens_and_verifies(name):
+    _, rows, labels = (CASES | SINCE_FORMAT_2)[name]
+    model = dg.load(FOLDER / f"v2-{name}.npz")
+    with np.load(FOLDER / "v2-decision-values.npz") as values:
+        assert_allclose(model.decision_function(rows), values[name], rtol=1e-12, atol=1e-12)
+    weights = WEIGHTS if model.weighting.by_row else None
+    assert verify(model, rows, labels, weights).optimal == (name != "separated")
 
 
 @each_case
