@@ -151,15 +151,15 @@ def _models(X: Any, y: Any) -> Iterator[Race]:
     if len(y) > _MOST_FOR_SLOW:
         return
     for name in ("SVR", "OneClassSVM"):
-        ours, theirs = (partial(getattr(module, name)().fit, X, target) for module in (dg, svm))
-        yield Race(f"{name}.fit", ours, "scikit-learn", theirs)
+        one, other = (partial(getattr(module, name)().fit, X, target) for module in (dg, svm))
+        yield Race(f"{name}.fit", one, "scikit-learn", other)
     dg.register()
 
     def written(**how: str) -> None:
         dg.Logistic(X, y, C=C, penalty=dg.L1()).to_cvxpy().solve(**how)
 
-    ours, theirs = partial(written, method="dualgap"), partial(written, solver="CLARABEL")
-    yield Race('method="dualgap", with building', ours, "Clarabel", theirs)
+    bridged, plain = partial(written, method="dualgap"), partial(written, solver="CLARABEL")
+    yield Race('method="dualgap", with building', bridged, "Clarabel", plain)
 
 
 def _drawn(draw: Callable[..., Any]) -> Call:

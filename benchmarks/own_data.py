@@ -100,7 +100,7 @@ def benchmark(
     results = []
     for model, target in zip(models, targets, strict=True):
         task = Task(model, np.inf if model == "hard" else C, relative=False)
-        workload = Workload(OWN_DATA, Source(name, partial(tuple, (X, target))), task)
+        workload = Workload(OWN_DATA, Source(name, partial(_pair, X, target)), task)
         results += measure(workload, field, time_limit, search=False)
     standings = Standings(results, notes)
     if out is not None:
@@ -109,6 +109,10 @@ def benchmark(
         record = standings.record()
         notes.append(report.write(Path(out), record, report.page(results, top, record["machine"])))
     return standings
+
+
+def _pair(X: Any, y: Array) -> datasets.Pair:
+    return X, y
 
 
 def _targets(model: str, y: Any, n: int) -> Array:

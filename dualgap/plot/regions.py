@@ -54,7 +54,7 @@ def boundary(
     ax = axes_for(ax)
     corners, equal = _frame(ax, points)
     side = int(np.clip((_GRID_ENTRIES / len(subject.names)) ** 0.5, 8, 250))
-    u, v = np.meshgrid(*np.linspace(*corners, side).T)
+    u, v = np.meshgrid(*np.linspace(corners[0], corners[1], side).T)
     scores = subject.scores(plane.origin + np.column_stack([u.ravel(), v.ravel()]) @ plane.axes)
     if scores.ndim > 1:
         _shade_winners(ax, u, v, scores)

@@ -142,7 +142,7 @@ class SquaredHinge(Hinge):
         return super().value(y, f) ** 2
 
     def derivative(self, y: Array, f: Array) -> Array:
-        return -2 * y * super().value(y, f)
+        return np.asarray(-2 * y * super().value(y, f))
 
     def conjugate(self, y: Array, u: Array) -> Array:
         return np.asarray(u * y + u**2 / 4)

@@ -117,11 +117,9 @@ def _remarks(main: dict[str, Solution], best: Solution) -> list[str]:
         low, high = best.intercept_interval
         if high - low > _WIDE_INTERVAL:
             remarks.append(f"b is not unique: every b in [{low:.4g}, {high:.4g}] is optimal.")
-    alphas = [s.alpha for s in main.values() if s.support is not None and s.status == "optimal"]
-    if (
-        len(alphas) > 1
-        and np.ptp(np.array(alphas), axis=0).max() > _OTHER_ALPHA * np.abs(alphas).max()
-    ):
+    optimal = [s for s in main.values() if s.support is not None and s.status == "optimal"]
+    alphas = np.array([solution.alpha for solution in optimal])
+    if len(alphas) > 1 and np.ptp(alphas, axis=0).max() > _OTHER_ALPHA * np.abs(alphas).max():
         remarks.append(
             "α is not unique: rows on the margin are repeated or dependent, so different "
             "multipliers and support vectors give the same model."

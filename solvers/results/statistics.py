@@ -179,6 +179,7 @@ class Statistics:
         w, b, encoding, remark = self.coef, np.asarray(self.intercept), self.encoding, ""
         if encoding is not None and encoding.scale is not None:
             if converted:
+                assert encoding.centre is not None
                 w = w / encoding.scale
                 b = b - w @ encoding.centre
             else:

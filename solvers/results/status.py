@@ -79,7 +79,7 @@ def _shortfall(run: Run, verdict: Verdict) -> tuple[Status, str]:
 def _resolution(problem: Problem, verdict: Verdict) -> float:
     """About how much of the relative gap comes of holding the two points in float64."""
     if problem.space.explicit:
-        size = np.linalg.norm(problem.data.columns.size)
+        size = float(np.linalg.norm(problem.data.columns.size))
         score_terms = float((problem.data.columns.size @ np.abs(verdict.coef)).max())
     else:
         size = math.sqrt(abs(problem.space.gram(np.arange(min(problem.data.n, 50)))).max())
