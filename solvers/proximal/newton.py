@@ -24,6 +24,7 @@ from dualgap.solvers.proximal.subproblem import NotDefiniteError, Subproblem
 
 _MOST_STEPS = 60  # on one working set
 _LEAST_DAMPING = 1e-13  # of the most curvature that a column can have; it keeps H definite
+_LESS_DAMPING = 1e-6  # after each answer that is not certified
 _SLOW = 0.03  # a step that leaves this share of the error had a poor Hessian
 _SWEEPS = 25  # about how many one subproblem takes
 _SURPLUS = 1.3  # the most by which a working set may exceed the one that is wanted
@@ -43,6 +44,7 @@ class Iterate:
         self.theta, self.scores = np.zeros(len(self.all)), np.zeros(self.shape)
         self.chosen = np.zeros(len(self.all), dtype=bool)  # the working set
         self.damping, self.precise = _LEAST_DAMPING, False
+        self._least_damping = _LEAST_DAMPING
         self._subproblem: Subproblem | None = None
         self._sweeps = _SWEEPS  # the most that a subproblem without a Gram matrix has taken
         self._wasted = 0.0  # the cost of the steps that a fresh Hessian might have spared
@@ -51,6 +53,15 @@ class Iterate:
     def use(self, loss: SmoothLoss) -> None:
         self.loss, self.terms = loss, loss(self.scores)
         self.beta = self.terms.beta  # the best dual point that is known
+
+    def renew_hessian(self) -> None:
+        """A stale one can make the estimated gap pass where the true gap does not."""
+        self._subproblem = None
+
+    def damp_less(self) -> None:
+        """An outlier sets its column's most curvature, far above any that the fit meets."""
+        self._least_damping *= _LESS_DAMPING
+        self.damping = self._least_damping
 
     def move_to(self, theta: Array, loss: SmoothLoss) -> None:
         if self.all.bounded:
@@ -164,7 +175,7 @@ class Iterate:
             energy = -slope / (most_curvature @ p**2 + 1e-300)
             self.damping = max(self.damping, min(energy * (1 / max(length, 1e-6) - 1) / 10, 1e12))
             return math.inf, math.inf, -slope * length / objective
-        self.damping = max(self.damping / 10, _LEAST_DAMPING)
+        self.damping = max(self.damping / 10, self._least_damping)
 
         if scale != 1:
             change *= scale

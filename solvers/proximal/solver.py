@@ -16,6 +16,7 @@ _ATTEMPTS = 4  # each ten times as strict
 _NARROWING = 0.2  # of the Huber loss's quadratic part, at each update of the multipliers
 _NARROWEST = 1e-7  # of a score's unit; β = residual/width has few digits left beyond this
 _MOST_UPDATES = 60
+_NO_PROGRESS = 0.05  # an update that changes the gap by a smaller share had a misleading Hessian
 _STALLED = 'Proximal Newton stalled. Rescale the columns, raise tol, or use solver="clarabel".'
 
 
@@ -47,6 +48,7 @@ def certify(iterate: Iterate, run: Run) -> None:
         if run.finished:
             return
         iterate.move_to(iterate.theta, iterate.loss)  # without the rounding that scores gather
+        iterate.damp_less()
 
 
 def solve_piecewise(problem: Problem, run: Run, start: Point | None) -> Report:
@@ -67,6 +69,7 @@ def solve_piecewise(problem: Problem, run: Run, start: Point | None) -> Report:
     if start is not None and start.beta is not None:
         width, beta = _NARROWING * unit, np.clip(start.beta, qp.low, qp.high)
     iterate = started(run, huberised(beta, width), start)
+    before = np.inf
     for _ in range(_MOST_UPDATES):
         converged = settle(iterate, problem, tol, run)
         beta = np.clip(iterate.beta[0], qp.low, qp.high)
@@ -75,6 +78,9 @@ def solve_piecewise(problem: Problem, run: Run, start: Point | None) -> Report:
         gap = loss - problem.loss.dual_total(data.y, cost, beta).value + beta @ f
         gap /= loss + iterate.all.penalty(iterate.theta) + 1e-300
         run.advance(0, gap)
+        if abs(gap - before) < _NO_PROGRESS * gap:
+            iterate.renew_hessian()
+        before = gap
         if (gap <= run.tol and tol <= run.tol) or run.spent:
             run.offer(problem.with_best_intercept(iterate.point()))
             if run.finished:

@@ -13,6 +13,8 @@ FINDINGS = {
     "a half-space on tiny columns": (5290, "optimal"),
     "w = 0 under a constraint on the intercept": (7503, "optimal"),
     "free columns put every margin at exactly 1": (7624, "optimal"),
+    "a lasso SVM whose Hessian goes stale": (4449, "optimal"),
+    "an outlier that sets the least damping": (5130, "optimal"),
 }
 
 
