@@ -3,7 +3,6 @@
 import copy
 import html
 import math
-from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -98,14 +97,12 @@ class Problem:
         self.kernel_choice = KernelChoice(kernel, gamma, degree, coef0, assume_psd)
         constrained = constraints is not None or bounds is not None
         _check_parts(loss, penalty, self.kernel_choice, constrained)
-        # Shifting the columns would change an objective that has a term in b.
-        shiftable = arguments.flag("fit_intercept", fit_intercept) and loss.targets != "none"
+        fit_intercept = arguments.flag("fit_intercept", fit_intercept)
         data = reading.read(
             X, y, loss.targets, sample_weight=sample_weight, class_weight=class_weight,
             offset=offset, trials=trials, clusters=clusters, positive=positive,
-            fit_intercept=shiftable, in_memory=not self.kernel_choice.linear,
+            fit_intercept=fit_intercept, in_memory=not self.kernel_choice.linear,
         )  # fmt: skip
-        data = replace(data, fit_intercept=bool(fit_intercept))
         self._parts = loss, (penalty or L2()).for_columns(data.d, data.names)
         if constrained:
             from dualgap.problems.constraints.conic_form import Constraints
@@ -128,6 +125,9 @@ class Problem:
             if C != 1:
                 self.cost = np.multiply(C, weights, out=buffers.empty(len(weights)))
         self.balance = self.loss.balance(self.cost)
+        self.penalised = not isinstance(self.penalty, NoPenalty)
+        # Whether R is ½‖w‖², so that w = Σ βx and only inner products between rows matter.
+        self.plain_ridge = isinstance(self.penalty.ridge, float) and self.penalty.ridge == 1
         for derived in ("box_qp", "_least_scale"):
             vars(self).pop(derived, None)
 
@@ -188,17 +188,8 @@ class Problem:
         return float(self.kernel_choice.resolved(self.data).gamma)
 
     @property
-    def penalised(self) -> bool:
-        return not isinstance(self.penalty, NoPenalty)
-
-    @property
     def hard(self) -> bool:
         return isinstance(self.loss, HardMargin)
-
-    @property
-    def plain_ridge(self) -> bool:
-        """Whether R is ½‖w‖², so that w = Σ βx and only inner products between rows matter."""
-        return isinstance(self.penalty.ridge, float) and self.penalty.ridge == 1
 
     @cached_property
     def box_qp(self) -> BoxQP | None:
@@ -222,10 +213,15 @@ class Problem:
         coef = np.zeros((self.data.d, *shape)) if self.space.explicit else None
         return Point(coef, np.zeros(shape)[()], np.zeros((self.data.n, *shape)))
 
-    def with_best_intercept(self, point: Point) -> Point:
-        """The point, with its intercept left to the repair if a whole interval may be optimal."""
+    @property
+    def intercept_is_open(self) -> bool:
+        """Whether a whole interval of b may be optimal."""
         tied = self.constraints and self.constraints.involve_intercept
-        return point._replace(intercept=None) if self.piecewise_linear and not tied else point
+        return self.piecewise_linear and not tied
+
+    def with_best_intercept(self, point: Point) -> Point:
+        """The point, with its intercept left to the repair if that is open."""
+        return point._replace(intercept=None) if self.intercept_is_open else point
 
     def gap_scale(self, primal: float, separated: bool) -> float:
         """What the gap is relative to: |primal|, unless the optimum may be 0."""

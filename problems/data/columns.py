@@ -1,7 +1,8 @@
 """The statistics of X's columns, from the one pass that also validates them."""
 
+import math
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -9,7 +10,6 @@ import numpy as np
 from dualgap.problems.data import inputs
 from dualgap.problems.data.checksum import Checksum
 from dualgap.problems.data.rows import Rows, rows_of, total
-from dualgap.problems.support import arguments
 from dualgap.problems.support.arrays import (
     WORTH_COMPILING,
     Array,
@@ -41,7 +41,7 @@ class Columns:
     checksum: Checksum | None = None
 
     @classmethod
-    def of(cls, X: Matrix, may_shift: bool) -> "Columns":
+    def of(cls, X: Matrix, may_shift: bool, checksum: Checksum | None = None) -> "Columns":
         rows = rows_of(X)
         origin = np.zeros(rows.d)
         mean, square, fourth = _moments(rows)
@@ -54,28 +54,35 @@ class Columns:
             origin[far] = dense(rows.take(np.arange(1)))[0, far]
             rows = rows.shifted(origin)
             mean, square, fourth = _moments(rows)
-        return cls(rows, origin, mean, np.sqrt(square), fourth)
+            size = np.sqrt(square)
+        return cls(rows, origin, mean, size, fourth, None if checksum is None else X, checksum)
 
-    @property
+    @cached_property
     def has_rare_values(self) -> bool:
         """Whether a few rows carry some column, so that a plain sample would miss it."""
         return bool((self.fourth > 60 * self.size**4).any())
+
+    @cached_property
+    def norms(self) -> Array:
+        return self.size * math.sqrt(self.rows.n)
+
+    @cached_property
+    def is_shifted(self) -> bool:
+        return bool(self.origin.any())
 
     @cached_property
     def spread(self) -> Array:
         return np.asarray(np.sqrt(np.maximum(self.size**2 - self.mean**2, 0)))
 
 
-def checked_columns(X: Matrix, names: inputs.Names, fit_intercept: bool) -> Columns:
+def checked_columns(X: Matrix, names: inputs.Names, may_shift: bool) -> Columns:
     """Refuses non-finite values, which the columns' sums reveal at no further cost."""
-    may_shift = arguments.flag("fit_intercept", fit_intercept)
     if isinstance(X, Rows):  # on Dask, every pass checks its own chunks
         with using_threads():
             columns = Columns.of(X, may_shift)
     else:
         with using_threads() if X.size >= WORTH_COMPILING else nullcontext():
-            checksum = Checksum.of(X, may_copy=True)
-            columns = replace(Columns.of(X, may_shift), watched=X, checksum=checksum)
+            columns = Columns.of(X, may_shift, Checksum.of(X, may_copy=True))
     if not columns.size.max() < _LARGEST:
         inputs.refuse_non_finite(X, names)
         raise ValueError(
@@ -104,5 +111,6 @@ def _stored_counts(block: Matrix) -> Array:
 def _power_sums(block: Matrix) -> Array:
     if is_dense(block):
         square = block * block
-        return np.array([block.sum(axis=0), square.sum(axis=0), (square * square).sum(axis=0)])
+        fourths = np.einsum("ij,ij->j", square, square)  # on short rows, einsum outruns sum
+        return np.array([np.einsum("ij->j", block), np.einsum("ij->j", square), fourths])
     return np.array([np.bincount(block.indices, block.data**k, block.shape[1]) for k in (1, 2, 4)])

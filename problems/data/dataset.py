@@ -35,19 +35,19 @@ class Dataset:
     trials: Trials | None = None  # its counts are a further factor in `weights`
     clusters: Array | None = None  # each row's, numbered from 0
 
-    @property
+    @cached_property
     def rows(self) -> Rows:
         return self.columns.rows
 
-    @property
+    @cached_property
     def n(self) -> int:
         return self.rows.n
 
-    @property
+    @cached_property
     def d(self) -> int:
         return self.rows.d
 
-    @property
+    @cached_property
     def class_shape(self) -> tuple[int, ...]:
         """The shape of one row's score: there is one for each class where y holds positions."""
         return (len(self.classes),) if self.classes is not None and self.y.dtype.kind == "i" else ()

@@ -62,9 +62,11 @@ def read(
         raise ValueError("This problem has no classes, so it takes no class_weight.")
     else:
         y = inputs.read_numbers("y", y, n) if targets == "numbers" else np.ones(n)
+    # With no targets the objective has a term in b, which shifting the columns would change.
+    may_shift = fit_intercept and targets != "none"
     return Dataset(
         X=matrix,
-        columns=checked_columns(matrix, names, fit_intercept),
+        columns=checked_columns(matrix, names, may_shift),
         y=y,
         weights=weights,
         fit_intercept=fit_intercept,

@@ -69,8 +69,7 @@ def _members(problem: Problem, verdict: Verdict) -> dict[str, Any]:
     if not loss.convex:
         return members | {"alpha": None, "bound_source": "SCIP's branch and bound, not recomputed"}
     interval = verdict.interval
-    open_b = problem.with_best_intercept(verdict.point(problem)).intercept is None
-    if interval is None and data.fit_intercept and open_b:
+    if interval is None and data.fit_intercept and problem.intercept_is_open:
         scores = verdict.fitted(problem.data) - verdict.intercept
         interval = loss.best_intercepts(data.y, problem.cost, scores)
     return members | {"support": np.flatnonzero(verdict.beta != 0), "intercept_interval": interval}
