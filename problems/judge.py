@@ -102,13 +102,12 @@ def _evaluate(
     products, dual, doubt = dual_repair.scaled(problem, products, dual, model.scale)
     proof = check(problem, products, model.intercept, dual)
 
-    proof = replace(
-        proof,
-        primal_residual=max(proof.primal_residual, model.violation),
-        dual_residual=max(proof.dual_residual, _relative_change(point.beta, products.beta)),
-    )
+    if model.violation > proof.primal_residual:
+        proof = replace(proof, primal_residual=model.violation)
+    if (change := _relative_change(point.beta, products.beta)) > proof.dual_residual:
+        proof = replace(proof, dual_residual=change)
     shift = model.intercept
-    if problem.space.explicit:
+    if problem.space.explicit and problem.data.columns.is_shifted:
         shift = shift + problem.data.columns.origin @ products.coef
     verdict = Verdict(
         products.coef, model.intercept, products.beta, products.scores, shift,

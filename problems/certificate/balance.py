@@ -39,7 +39,7 @@ def imbalance(beta: Array, total: float, cost: float, accurate: bool) -> Imbalan
         sums, errors = accurate_sum(beta)
     else:
         sums, errors = beta.sum(), gamma(len(beta)) * size
-    mass = float((abs(sums - total) + errors).sum()) + gamma(3) * abs(total)
+    mass = float(abs(sums - total) + errors) + gamma(3) * abs(total)
     # The heavier sign holds half of Σ|β| or more. The dual is concave in each β, so shrinking one
     # by a share loses at most that share of its rise from β = 0.
     share = min(2.02 * mass / size, 1.0) if size else 1.0

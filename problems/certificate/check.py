@@ -101,9 +101,9 @@ def check(problem: Problem, products: Products, b: Intercept, dual: DualPoint) -
     if not problem.loss.contains(problem.data.y, problem.cost, beta):
         lower = -math.inf
 
-    parts = (loss, penalty, gain, shift, conjugate)
-    sizes = sum(abs(part.value) for part in parts) + abs(in_b)
-    rounding = sum(part.error for part in parts) + gamma(8) * (sizes + abs(dual.constant))
+    values, errors = zip(loss, penalty, gain, shift, conjugate, strict=True)
+    sizes = sum(map(abs, values)) + abs(in_b)
+    rounding = sum(errors) + gamma(8) * (sizes + abs(dual.constant))
     scale = problem.gap_scale(primal, separated=dual.witness is not None)
 
     def relative(amount: float) -> float:
@@ -129,9 +129,9 @@ def check(problem: Problem, products: Products, b: Intercept, dual: DualPoint) -
 
 def local_intercept(problem: Problem, coef: Array, b: Intercept) -> Intercept:
     """b + origin·w, correctly rounded: the intercept that goes with the shifted rows."""
-    origin = problem.data.columns.origin
-    if not (problem.space.explicit and origin.any()):
+    if not (problem.space.explicit and problem.data.columns.is_shifted):
         return b
+    origin = problem.data.columns.origin
     if coef.ndim == 1:
         return exact_affine(origin, coef, b)
     return np.array([exact_affine(origin, *pair) for pair in zip(coef.T, b, strict=True)])
@@ -156,7 +156,7 @@ def _scores(
         sizes = sizes + (0 if shift == b else ones * abs(shift))
     else:
         f = np.add(f, shift, out=buffers.empty(f.shape))
-        sizes = sizes + ones * np.abs(shift).max()
+        sizes = sizes + ones * (abs(shift) if f.ndim == 1 else np.abs(shift).max())
     if data.offset is not None:
         f, sizes = f + data.offset, sizes + size(data.offset)
     if problem.loss.targets == "numbers":  # their formulas round y − f
@@ -202,7 +202,10 @@ def dual_image(problem: Problem, products: Products, dual: DualPoint) -> tuple[A
         total = problem.balance + (0.0 if dual.normal is None else dual.normal[-1])
         moved = imbalance(products.beta, total, float(problem.cost.sum()), products.accurate)
         share = moved.share_of_dual
-        v_error = v_error + np.fmin(moved.each * products.v_terms, moved.mass * products.longest)
+        change = moved.mass * products.longest
+        if moved.each < math.inf:
+            change = np.minimum(change, moved.each * products.v_terms)
+        v_error = v_error + change
     if dual.normal is not None:
         v, v_error = v - dual.normal[:-1], v_error + gamma(2) * np.abs(dual.normal[:-1])
     return v, v_error, share

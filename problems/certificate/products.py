@@ -1,6 +1,5 @@
 """Xw and Xᵀβ with bounds on their errors: all that the check needs from the data."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -63,10 +62,10 @@ def linear_products(
     """
     rows, columns = space.data.rows, space.data.columns
     by_column = (-1, *[1] * (w.ndim - 1))
-    norms = (columns.size * math.sqrt(rows.n)).reshape(by_column)
-    shifted = (columns.origin != 0).reshape(by_column)  # X − origin rounds these columns, once
+    norms = columns.norms.reshape(by_column)
     score_terms: float | Array
     if accurate:
+        shifted = (columns.origin != 0).reshape(by_column)  # X − origin rounds these columns, once
         parts = rows.map(lambda block, part: _compensated(block, w, part), beta)
         score_parts, term_parts, sums, v_parts = zip(*parts, strict=True)
         scores, score_terms, v_terms = join(score_parts), join(term_parts), total(v_parts)
@@ -77,7 +76,8 @@ def linear_products(
     else:
         one_pass = both_products if w.ndim == 1 else matrix_products
         scores, v = made or one_pass(rows, w, beta)
-        score_terms = float(norms.ravel() @ np.abs(w).reshape(rows.d, -1).max(axis=1))
+        largest = np.abs(w) if w.ndim == 1 else np.abs(w).max(axis=1)
+        score_terms = float(columns.norms @ largest)
         X = rows.resident() if rows.sparse else None
         longest_row = rows.d if X is None else np.diff(X.indptr).max()
         score_error = gamma(longest_row + 1) * score_terms

@@ -16,16 +16,13 @@ def shared_products(rows: Rows, ws: list[Array], betas: list[Array]) -> list[tup
     X = rows.resident()
     if X is None or X.dtype != np.float64 or len(ws) == 1:
         return [both_products(rows, w, beta) for w, beta in zip(ws, betas, strict=True)]
-    used = np.zeros(rows.d, dtype=bool)
-    for w in ws:
-        used |= (w != 0).reshape(rows.d, -1).any(axis=1)
-    if used.mean() < _FEW_COLUMNS:
-        support = np.flatnonzero(used)
-        scores = np.vstack([w[support].T for w in ws]) @ X[:, support].T
-    else:
-        scores = np.vstack([w.T for w in ws]) @ X.T
+    models = np.vstack([w.T for w in ws])
+    support = np.flatnonzero((models != 0).any(axis=0))
+    few = len(support) < _FEW_COLUMNS * rows.d
+    scores = models[:, support] @ X[:, support].T if few else models @ X.T
     images = np.vstack([beta.T for beta in betas]) @ X
-    parts = zip(np.split(scores, len(ws)), np.split(images, len(ws)), ws, betas, strict=True)
+    scores, images = scores.reshape(len(ws), -1, rows.n), images.reshape(len(ws), -1, rows.d)
+    parts = zip(scores, images, ws, betas, strict=True)
     return [
         (f.T.reshape(beta.shape).copy(), v.T.reshape(w.shape).copy()) for f, v, w, beta in parts
     ]

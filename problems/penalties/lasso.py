@@ -56,6 +56,8 @@ class ElasticNet(SparsePenalty):
         return np.asarray(np.abs(x))
 
     def value(self, w: Array) -> float:
+        if self.weights is None:
+            w = w[w != 0]
         size = np.abs(w)
         return blocked_dot(size, by_column(self.l1, w) + by_column(self.l2, w) / 2 * size)
 
@@ -76,7 +78,7 @@ class ElasticNet(SparsePenalty):
     def prox(self, w: Array, step: Any) -> Array:
         threshold = step * by_column(self.l1, w)
         shrunk = w - np.minimum(np.maximum(w, -threshold), threshold)
-        return np.asarray(shrunk / (1 + step * by_column(self.l2, w)))
+        return np.asarray(shrunk / (1 + step * by_column(self.l2, w)) if self.has_ridge else shrunk)
 
     @property
     def _inverse_l2(self) -> float | Array:

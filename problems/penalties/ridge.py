@@ -46,7 +46,9 @@ class L2(AbsolutePenalty):
     @property
     def inverse(self) -> float | Array:
         """1/p, and 0 for the free columns."""
-        return 1 / np.where(self.ridge > 0, self.ridge, np.inf)[()]
+        if isinstance(self.ridge, float):
+            return 1 / self.ridge if self.ridge else 0.0
+        return 1 / np.where(self.ridge > 0, self.ridge, np.inf)
 
     def value(self, w: Array) -> float:
         return _weighted_square(self.ridge, w) / 2

@@ -46,6 +46,8 @@ class SparsePenalty(AbsolutePenalty):
         ----------
         v : array shaped like w
         """
+        if isinstance(self.l1, float) and self.l1 > 0:
+            return float(self.block_norms(v).max()) / self.l1
         return float(self.saturation(v).max())
 
     def subgradient(self, w: Array, v: Array) -> Array:

@@ -56,8 +56,8 @@ def scaled(
     if problem.penalty.ridge is None:
         v, v_error, _ = dual_image(problem, products.with_dual_scaled(1.0), dual)
         scale = problem.penalty.dual_scale(v, 2 * v_error)
-        needed = problem.penalty.dual_scale(v, 0 * v_error)
-        doubt = 2 * (1 - scale / needed) if needed else 0.0
+        if scale < 1 and (needed := problem.penalty.dual_scale(v, 0 * v_error)):
+            doubt = 2 * (1 - scale / needed)
     elif problem.space.explicit or model_scale == 1:
         scale = 1.0
     else:
