@@ -35,6 +35,9 @@ class Report(NamedTuple):
     rows_seen: int | None = None  # by an outside solver
 
 
+_NOTHING_TO_REPORT = Report()
+
+
 @dataclass(frozen=True)
 class Method:
     """A way to solve some problems. Its `name` appears in `route`, and `solver=` accepts it."""
@@ -68,7 +71,9 @@ class Run:
         self.route: list[str] = [] if parent is None else parent.route
         self.best: Verdict | None = None
         self.rounding = 0.0  # the largest that any offer had
-        self.report = Report()  # of the methods so far, the latest speaking for the trouble
+        self.report = (
+            _NOTHING_TO_REPORT  # of the methods so far, the latest speaking for the trouble
+        )
         self.allowance = math.inf  # the cost after which a method should give way to the next
         self._progress, self._parent = progress, parent
         self._feasibility_checked = parent is not None  # a witness must be in the caller's rows
@@ -157,11 +162,12 @@ class Run:
         """Run a method under its name, and take its report."""
         self.enter(method.name)
         outer, self.allowance = self.allowance, allowance
-        report = method.solve(self.problem, self, start) or Report()
+        report = method.solve(self.problem, self, start) or _NOTHING_TO_REPORT
         self.allowance = outer
-        said = {name: value for name, value in report._asdict().items() if value is not None}
-        said["out_of_time"] |= self.report.out_of_time
-        self.report = self.report._replace(**said)
+        if report is not self.report:
+            said = {name: value for name, value in report._asdict().items() if value is not None}
+            said["out_of_time"] |= self.report.out_of_time
+            self.report = self.report._replace(**said)
         self.check_feasibility()
 
     @contextmanager

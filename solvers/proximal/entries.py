@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, fields
 from functools import cached_property
+from operator import attrgetter
 
 import numpy as np
 
@@ -52,7 +53,7 @@ class Entries:
         return len(self.index)
 
     def __getitem__(self, chosen: Array) -> "Entries":
-        return Entries(*(getattr(self, name)[chosen] for name in _FIELDS))
+        return Entries(*[values[chosen] for values in _fields_of(self)])
 
     @cached_property
     def starts(self) -> Array:
@@ -94,4 +95,4 @@ class Entries:
         return np.asarray((self.norms(v) + 1e-300) / self.l1)
 
 
-_FIELDS = [field.name for field in fields(Entries)]
+_fields_of = attrgetter(*(field.name for field in fields(Entries)))
