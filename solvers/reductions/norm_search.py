@@ -4,6 +4,7 @@ gradients are then proportional. So search for that r.
 
 import math
 from collections.abc import Sequence
+from functools import cache
 
 from dualgap.problems.judge import judge
 from dualgap.problems.penalties.norm import Norm
@@ -37,6 +38,7 @@ def solve(inner_methods: Sequence[Method], problem: Problem, run: Run, start: Po
 
     last = None
 
+    @cache  # a second solve at the same r could change the sign that bracketed the root
     def excess(log_r: float) -> float:
         """log(‖w‖/r), which falls as r grows. If it is never positive, w = 0 is optimal."""
         nonlocal last

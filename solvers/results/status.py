@@ -34,7 +34,7 @@ def _shortfall(run: Run, verdict: Verdict) -> tuple[Status, str]:
     proof, report = verdict.certificate, run.report
     state = f"a gap of {proof.gap:.1e}, where tol is {run.tol:g}"
     if proof.primal == math.inf:
-        state = "no feasible model"
+        state = "only an answer that breaks a constraint or a hard margin"
     baseline = report.history is not None
     other = 'use solver="auto"' if baseline else "carry on with warm_start=solution"
     if run.seconds_left <= 0:

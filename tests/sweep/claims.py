@@ -192,6 +192,7 @@ def _check_cause(case, exact, solution, tol, float64_error):
     status, message, proof = solution.status, solution.message, solution.certificate
     assert not proof.proves(tol), f"{status}, though the certificate proves the tolerance"
     assert message, f"{status} with no message"
+    assert "is no feasible" not in message, f"says infeasible, with no witness: {message}"
     assert status != "time_limit", "time_limit, though none was set"
     if status == "iteration_limit":
         assert "max_iter" in case.solve, "iteration_limit, though none was set"

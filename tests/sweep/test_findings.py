@@ -21,3 +21,7 @@ FINDINGS = {
 @pytest.mark.parametrize(("seed", "status"), FINDINGS.values(), ids=list(FINDINGS))
 def test_it_is_certified(seed, status):
     assert claims.check(cases.draw(seed)) == status
+
+
+def test_a_noisy_bracket_for_the_unsquared_norm_does_not_raise():
+    assert claims.check(cases.draw(10611)) in ("optimal", "inaccurate")
