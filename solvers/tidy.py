@@ -19,7 +19,7 @@ def tidy(run: Run) -> None:
     problem = run.problem
     if run.spent or not problem.loss.convex:
         return
-    if run.best and not run.certified and (lossless := _at_no_cost(problem, run.best)):
+    if run.best and (lossless := _at_no_cost(problem, run.best, run.certified)):
         run.keep(judge(problem, lossless, run.tol))
     proposers = [_without_faint_support]
     if run.best is not None and (problem.balance or _spread(problem, run.best) <= _FAINT_SCORES):
@@ -36,10 +36,13 @@ def tidy(run: Run) -> None:
             run.keep(verdict)
 
 
-def _at_no_cost(problem: Problem, best: Verdict) -> Point | None:
+def _at_no_cost(problem: Problem, best: Verdict, certified: bool) -> Point | None:
     """If the free columns alone clear every margin, the optimum is 0, and only 0 is within `tol`."""
     free = problem.penalty.free
     if free is None or problem.box_qp is None or problem.loss.targets != "two classes":
+        return None
+    underflowed = best.certificate.primal == 0 and best.coef[~free].any()
+    if certified and not underflowed:
         return None
     if not best.certificate.primal < _NOISE * problem.cost.sum():
         return None

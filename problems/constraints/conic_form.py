@@ -272,7 +272,12 @@ class Constraints:
         else:
             nearest = self.nearest(np.zeros(self._width))
         if nearest is not None and violation(self._form, nearest) <= FEASIBLE:
-            return
+            # Far enough out, a point's own terms would excuse any contradiction.
+            excess = self.set.A @ nearest - self.set.h
+            excess[: self.set.dims.zero] = np.abs(excess[: self.set.dims.zero])
+            met = excess <= FEASIBLE * self._form.row_sizes(0 * nearest)
+            if met[: self.set.linear_rows].all():
+                return
         if witness := find_conflict(self._form):
             raise conflict_error(witness)
 

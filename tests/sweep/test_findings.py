@@ -15,6 +15,8 @@ FINDINGS = {
     "free columns put every margin at exactly 1": (7624, "optimal"),
     "a lasso SVM whose Hessian goes stale": (4449, "optimal"),
     "an outlier that sets the least damping": (5130, "optimal"),
+    "a penalty that underflows": (15545, "optimal"),
+    "half-spaces that a distant point all but meets": (13419, "infeasible"),
 }
 
 
