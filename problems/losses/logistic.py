@@ -53,10 +53,11 @@ class LogLoss(MarginLoss):
 
     def total(self, y: Array, cost: Array, f: Array) -> Sum:
         if len(y) < COMPILED_ROWS:
-            return super().total(y, cost, f)
-        from dualgap.problems.losses.logistic_jit import total_loss
+            total = float(cost @ self.value(y, f))
+        else:
+            from dualgap.problems.losses.logistic_jit import total_loss
 
-        total = sum_in_parts(total_loss, y, cost, f)
+            total = sum_in_parts(total_loss, y, cost, f)
         return Sum(total, total)
 
     def dual_total(self, y: Array, cost: Array, beta: Array) -> Sum:

@@ -61,7 +61,7 @@ def completed(
     f = scores + (intercept + shift)
     # Scaling rounds w and b, and the check rounds their sums. See `check._scores`.
     sizes = np.abs(origin) @ np.abs(products.coef) + abs(intercept)
-    if np.ndim(products.score_error):
+    if isinstance(products.score_error, np.ndarray):
         error = products.score_error + gamma(1) * (products.score_terms + sizes + 2 * np.abs(f))
         error += gamma(2) * abs(intercept + shift)
     else:
