@@ -79,27 +79,28 @@ def _verdict(
     problem: Problem, point: Point, dual: DualPoint, tol: float, adjust: bool,
     products: Products | None = None,
 ) -> Verdict:  # fmt: skip
-    verdict, doubt = _evaluate(problem, point, dual, adjust, accurate=False, products=products)
+    verdict, doubt = _evaluate(problem, point, dual, tol, adjust, accurate=False, products=products)
     proof = verdict.certificate
-    if not proof.proves(tol) and doubt > _SIGNIFICANT * tol and not proof.gap > tol + doubt:
+    if doubt > _SIGNIFICANT * tol and not proof.gap > tol + doubt:
         dual = dual_repair.sharpened(problem, dual)
-        verdict, _ = _evaluate(problem, point, dual, adjust, accurate=True)
+        verdict, _ = _evaluate(problem, point, dual, tol, adjust, accurate=True)
     _refuse_negative_gap(problem, verdict.certificate)
     return verdict
 
 
 def _evaluate(
-    problem: Problem, point: Point, dual: DualPoint, adjust: bool, accurate: bool,
+    problem: Problem, point: Point, dual: DualPoint, tol: float, adjust: bool, accurate: bool,
     products: Products | None = None,
 ) -> tuple[Verdict, float]:  # fmt: skip
-    """The verdict, and about how much of its bound is due to rounding."""
+    """The verdict and, unless it proves `tol`, about how much of its bound is due to rounding."""
     if products is None:
         coef = model_repair.coefficients(problem, point, dual)
         products = _products(problem, coef, dual, accurate)
     model = model_repair.completed(problem, products, point.intercept, adjust)
     if model.scale != 1:
         products = products.with_model_scaled(model.scale)
-    products, dual, doubt = dual_repair.scaled(problem, products, dual, model.scale)
+    unscaled = products, dual
+    products, dual = dual_repair.scaled(problem, products, dual, model.scale)
     proof = check(problem, products, model.intercept, dual)
 
     if model.violation > proof.primal_residual:
@@ -114,9 +115,11 @@ def _evaluate(
         math.sqrt(np.vdot(products.w, products.w)), model.interval, dual.witness, dual.prices,
         dual.obstacle, dual.hessian, proof,
     )  # fmt: skip
+    if proof.proves(tol):
+        return verdict, 0.0
     if proof.primal == math.inf:  # only rounding in a margin that is all but met could mend that
         return verdict, math.inf if 0 < model.violation < 1 and proof.rounding > 1e-3 else 0.0
-    return verdict, proof.rounding + model.doubt + doubt
+    return verdict, proof.rounding + model.doubt + dual_repair.doubt_of_scaling(problem, *unscaled)
 
 
 def _products(problem: Problem, coef: Array, dual: DualPoint, accurate: bool) -> Products:

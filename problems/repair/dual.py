@@ -10,7 +10,8 @@ from dualgap.problems.repair.balancing import balanced
 from dualgap.problems.repair.free_columns import with_free_columns
 from dualgap.problems.repair.model import require_implied_w
 from dualgap.problems.repair.prices import with_prices
-from dualgap.problems.support.rounding import accurate_sum
+from dualgap.problems.support.arrays import Array
+from dualgap.problems.support.rounding import accurate_sum, gamma
 
 
 def feasible(problem: Problem, point: Point) -> DualPoint:
@@ -47,27 +48,35 @@ def sharpened(problem: Problem, dual: DualPoint) -> DualPoint:
 
 def scaled(
     problem: Problem, products: Products, dual: DualPoint, model_scale: float
-) -> tuple[Products, DualPoint, float]:
-    """Shrink the dual point into the domain of R*. A kernel model is its β, so that follows it.
-
-    The last value is about what shrinking past the rounding adds to the relative gap.
-    """
-    doubt = 0.0
+) -> tuple[Products, DualPoint]:
+    """Shrink the dual point into the domain of R*. A kernel model is its β, so that follows it."""
     if problem.penalty.ridge is None:
-        v, v_error, _ = dual_image(problem, products.with_dual_scaled(1.0), dual)
-        scale = problem.penalty.dual_scale(v, 2 * v_error)
-        if scale < 1 and (needed := problem.penalty.dual_scale(v, 0 * v_error)):
-            doubt = 2 * (1 - scale / needed)
+        scale = problem.penalty.dual_scale(*_image_to_scale(problem, products, dual))
     elif problem.space.explicit or model_scale == 1:
         scale = 1.0
     else:
         fits = problem.loss.contains(problem.data.y, problem.cost, model_scale * dual.beta)
         scale = model_scale if fits else 1.0
     if scale == 1:
-        return products, dual, doubt
+        return products, dual
     if dual.prices is not None and dual.normal is not None:
         prices = dual.prices._replace(multipliers=scale * dual.prices.multipliers)
         dual = dual._replace(
             prices=prices, normal=scale * dual.normal, constant=scale * dual.constant
         )
-    return products.with_dual_scaled(scale), dual, doubt
+    return products.with_dual_scaled(scale), dual
+
+
+def doubt_of_scaling(problem: Problem, products: Products, dual: DualPoint) -> float:
+    """About what `scaled` adds to the relative gap, by shrinking this point past its rounding."""
+    if problem.penalty.ridge is not None:
+        return 0.0
+    v, error = _image_to_scale(problem, products, dual)
+    needed = problem.penalty.dual_scale(v, 0 * error)
+    return 2 * (1 - problem.penalty.dual_scale(v, error) / needed) if needed else 0.0
+
+
+def _image_to_scale(problem: Problem, products: Products, dual: DualPoint) -> tuple[Array, Array]:
+    """Xᵀβ, and twice the error that the check will allow for once it is scaled."""
+    v, error, _ = dual_image(problem, products, dual)
+    return v, 2 * (error + gamma(2) * products.v_terms)
