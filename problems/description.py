@@ -1,6 +1,5 @@
 """A problem without its rows: as one line for people, and as a recipe for a saved model."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -21,7 +20,7 @@ def title(
         if name not in vars(kernel):
             parts.append(f"{name}={value:g}" if isinstance(value, float) else f"{name}={value}")
     if "kernel" in settings:
-        parts.append(str(replace(kernel, gamma=settings["gamma"])))
+        parts.append(str(kernel.resolved(data)))
     if data.trials is not None:
         parts[0] = f"{data.trials.counts.sum():,.0f} trials in {parts[0]}"
     if data.offset is not None:
