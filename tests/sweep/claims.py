@@ -58,6 +58,11 @@ def check_infeasible(case, witness):
         exact = case.mathematics()
         assert exact.hard, "infeasible, with neither constraints nor a hard margin"
         assert not witness[~exact.live].any(), "the witness uses a row of weight 0"
+        beta = long(witness) * case.y
+        if case.kernel and case.X.dtype == np.float32 and beta @ exact.X @ beta < 0:
+            # On a rounded Gram matrix, the means' squared distance can be below 0 and not just 0.
+            assert witness.min() >= 0 and not (case.intercept and abs(beta.sum()) > 1e-10)
+            return
         reference.assert_overlap(witness, exact.X, case.y, case.intercept)
 
 
