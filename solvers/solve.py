@@ -256,7 +256,8 @@ def _call_users_solver(
 ) -> Report:
     answer, claimed = function(problem), None
     if isinstance(answer, Solution):
-        answer, claimed = (answer.coef, answer.intercept, answer.alpha), answer.objective
+        claimed = answer.objective
+        answer = answer.coef, answer.intercept, answer.alpha
     if not (isinstance(answer, tuple | list) and len(answer) == 3):
         raise TypeError(f"{name} must return (coef, intercept, alpha or None), not {answer!r:.80}.")
     run.keep(judge_as_given(problem, answer[0], answer[1], answer[2], run.tol))

@@ -43,10 +43,9 @@ def read(
         raise ValueError("`trials` and `positive` are for problems with two classes.")
     if trials is not None:
         trials, y = read_trials(y, trials, n)
-        matrix, given, offset, clusters = (
-            None if part is None else part[trials.origins]
-            for part in (matrix, given, offset, clusters)
-        )
+        matrix, given = matrix[trials.origins], given[trials.origins]
+        offset = None if offset is None else offset[trials.origins]
+        clusters = None if clusters is None else clusters[trials.origins]
         weights, X = given * trials.counts, None
 
     if targets in ("two classes", "classes"):
