@@ -87,5 +87,6 @@ def _norm(beta: Array, scores: Array, error: Array) -> tuple[float, float]:
     terms = beta * scores
     square, rounding = accurate_sum(terms)
     rounding += np.abs(beta) @ error + gamma(3) * np.abs(terms).sum()
+    rounding += max(-float(square), 0.0)  # K is not semidefinite along β, by that much
     square = max(float(square), 0.0)
     return math.sqrt(square), rounding / (math.sqrt(square + rounding) + math.sqrt(square) + 1e-300)

@@ -36,7 +36,7 @@ def test_a_slow_peer_is_run_only_a_few_times():
 
     peer, entry = BY_NAME["sklearn lbfgs"], Entry("sklearn lbfgs", "peer")
     course = SimpleNamespace(task=None, referee=SimpleNamespace(excess=lambda *given: given[-1]))
-    runner._climb(peer, course, SimpleNamespace(run=run), entry, peer.settings, {}, 60)
+    runner._tighten(peer, course, SimpleNamespace(run=run), entry, peer.settings, {}, 60)
     assert entry.reached and entry.setting == pytest.approx(1e-6) and len(asked) <= 3
 
 

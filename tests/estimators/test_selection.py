@@ -27,7 +27,8 @@ SAGA = {"solver": "saga", "tol": 1e-9, "max_iter": 10_000, "random_state": 0}
 )
 def test_sparse_logistic_regression_is_scikit_learns(y, spelling):
     ours = dg.LogisticRegression(C=0.1, tol=1e-10, **spelling).fit(X, y)
-    peer = linear_model.LogisticRegression(C=0.1, **SAGA, **spelling).fit(X, y)
+    ratio = spelling.get("l1_ratio", 1)  # scikit-learn 1.10 has only this spelling
+    peer = linear_model.LogisticRegression(C=0.1, l1_ratio=ratio, **SAGA).fit(X, y)
     assert_allclose(ours.coef_, peer.coef_, atol=1e-4)
     assert ((ours.coef_ == 0) == (peer.coef_ == 0)).all() and not ours.coef_.all()
 
@@ -46,8 +47,10 @@ def test_the_sparse_svm_is_liblinears(y):
 @pytest.mark.parametrize("legacy", [True, False])
 @pytest.mark.parametrize("ratios", [None, (0.0, 0.5)])
 def test_the_search_has_scikit_learns_attributes(y, legacy, ratios):
-    shared = {"Cs": [1.0, 0.2, 0.5], "cv": 2, "scoring": "neg_log_loss", "l1_ratios": ratios}
+    shared = {"Cs": [1.0, 0.2, 0.5], "cv": 2, "scoring": "neg_log_loss"}
     shared["use_legacy_attributes"] = legacy
+    if ratios:
+        shared["l1_ratios"] = ratios
     ours = dg.LogisticRegressionCV(tol=1e-10, **shared).fit(X, y)
     peer = linear_model.LogisticRegressionCV(**SAGA, **shared).fit(X, y)
     for name in ("Cs_", "C_", "scores_", "coefs_paths_", "coef_", "intercept_"):

@@ -146,3 +146,9 @@ def test_sparse_distances_keep_the_digits_of_close_rows():
     tile = space.kernel.tile(space.points[:250], space.points[250:])
     assert tile.diagonal() == pytest.approx(wanted, rel=1e-14)
     assert np.triu(tile, 1).max() < 1e-200
+
+
+def test_a_negative_square_counts_as_doubt():
+    problem = dg.KernelSVM([[1.0, 3.0], [3.0, 1.0]], [0, 1], kernel="precomputed", assume_psd=True)
+    proof = dg.certify(problem, None, 0.0, [0.5, 0.5])  # βᵀKβ = −1
+    assert proof.rounding * proof.scale >= 0.5
