@@ -30,59 +30,8 @@ from dualgap.solvers.via_cvxpy.route import CvxpyRoute
 Solver = str | Callable[[Problem], Any]
 Step = Callable[[Run, Point | None], None]
 
+_SMALL_SCORES, _SMALL_COLUMNS, _SMALL_ENTRIES = 500, 200, 8000  # see `_is_small`
 _TRACE_GROWTH = 1.3  # between the counts of iterations in a trace
-
-
-def solve(
-    problem: Problem,
-    solver: Solver = "auto",
-    form: str | None = None,
-    tol: float = 1e-6,
-    time_limit: float | None = None,
-    max_iter: int | None = None,
-    warm_start: Solution | None = None,
-    threads: int | None = None,
-    verbose: bool = False,
-    trace: bool = False,
-    **solver_options: Any,
-) -> Solution:
-    """Solve a problem to a certified relative duality gap of `tol`, or say why not.
-
-    Any status but `optimal` also raises a `SolveWarning`.
-
-    Parameters
-    ----------
-    problem : Problem or cvxpy.Problem
-        `dualgap.solve` reads a CVXPY model as `from_cvxpy` does, and fills in its values too.
-    solver : str or function
-        "auto", "native", the name of one native method, a baseline ("gd", "sgd", "accelerated")
-        or any installed CVXPY solver. A function takes the problem, and returns
-        (coef, intercept, alpha), in which alpha may be None.
-    form : "primal" or "dual", optional
-        The program that CVXPY compiles, or on which a baseline steps.
-    tol : float
-        The relative duality gap.
-    time_limit : float, optional
-        In seconds.
-    max_iter : int, optional
-    warm_start : Solution, optional
-    threads : int, optional
-        By default, as many as BLAS may use.
-    verbose : bool
-        Show a progress bar even for a short solve, or off a terminal.
-    trace : bool
-        Record both bounds along the way, for `plot.gap`. They come from solving again with
-        lower limits on the iterations, which takes several times as long.
-    **solver_options
-        `memory_mb` (1024) for the native methods, `learning_rate` for a baseline, and `screen`,
-        `polish` and the solver's own settings for CVXPY.
-    """
-    solution = solve_quietly(
-        problem, solver, form, tol, time_limit, max_iter, warm_start, threads, verbose, trace,
-        **solver_options,
-    )  # fmt: skip
-    warn_unless_optimal(solution)
-    return solution
 
 
 def warn_unless_optimal(solution: Solution) -> None:
@@ -118,7 +67,7 @@ def solve_quietly(
     trace: bool = False,
     **options: Any,
 ) -> Solution:
-    """`solve`, for callers that report the status themselves."""
+    """`dualgap.solve` for a Problem, for callers that report the status themselves."""
     require_problem(problem)
     tol = checked_tol(tol)
     form = None if form is None else arguments.choice("form", form, FORMS)
@@ -192,7 +141,8 @@ def _route(
         arguments.choice("solver", name, (*own, *baselines.NAMES, *backends.installed()))
         return [partial(_alone, through_cvxpy(problem, name, form, options))], DEFAULT_MEMORY_MB
 
-    _refuse_options(name, options, ("memory_mb", "screen", "polish")[: 3 if name == "auto" else 1])
+    for_cvxpy = ("screen", "polish") if name == "auto" else ()
+    _refuse_options(name, options, ("memory_mb", *for_cvxpy))
     memory_mb = arguments.number("memory_mb", options.pop("memory_mb", DEFAULT_MEMORY_MB))
     served = routing.serves(problem)
     if name == "auto":
@@ -232,7 +182,8 @@ def _is_small(problem: Problem) -> bool:
     if not problem.space.explicit:
         return rows.n <= SMALL_KERNEL
     classes = math.prod(problem.data.class_shape)
-    return rows.local and rows.n * classes <= 500 and rows.d <= 200 and rows.entries <= 8000
+    few = rows.n * classes <= _SMALL_SCORES and rows.d <= _SMALL_COLUMNS
+    return rows.local and few and rows.entries <= _SMALL_ENTRIES
 
 
 def through_cvxpy(

@@ -57,6 +57,37 @@ def solve(
     trace: bool = False,
     **solver_options: Any,
 ) -> Solution:
+    """Solve a problem to a certified relative duality gap of `tol`, or say why not.
+
+    Any status but `optimal` also raises a `SolveWarning`.
+
+    Parameters
+    ----------
+    problem : Problem or cvxpy.Problem
+        A CVXPY model is read as `from_cvxpy` reads it, and has its values filled in too.
+    solver : str or function
+        "auto", "native", the name of one native method, a baseline ("gd", "sgd", "accelerated")
+        or any installed CVXPY solver. A function takes the problem, and returns
+        (coef, intercept, alpha), in which alpha may be None.
+    form : "primal" or "dual", optional
+        The program that CVXPY compiles, or on which a baseline steps.
+    tol : float
+        The relative duality gap.
+    time_limit : float, optional
+        In seconds.
+    max_iter : int, optional
+    warm_start : Solution, optional
+    threads : int, optional
+        By default, as many as BLAS may use.
+    verbose : bool
+        Show a progress bar even for a short solve, or off a terminal.
+    trace : bool
+        Record both bounds along the way, for `plot.gap`. They come from solving again with
+        lower limits on the iterations, which takes several times as long.
+    **solver_options
+        `memory_mb` (1024) for the native methods, `learning_rate` for a baseline, and `screen`,
+        `polish` and the solver's own settings for CVXPY.
+    """
     run: Any = solving.solve_quietly
     if _is_cvxpy(problem):
         from dualgap.cvxpy_bridge.backend import solve_in_place
@@ -70,9 +101,6 @@ def solve(
     )  # fmt: skip
     solving.warn_unless_optimal(solution)
     return solution
-
-
-solve.__doc__ = solving.solve.__doc__
 
 
 def _is_cvxpy(problem: Any) -> bool:

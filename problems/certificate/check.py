@@ -109,7 +109,7 @@ def check(problem: Problem, products: Products, b: Intercept, dual: DualPoint) -
     def relative(amount: float) -> float:
         if amount == 0 and primal < math.inf:
             return 0.0
-        return amount / scale if 0 < scale < math.inf else math.inf
+        return float(amount / scale) if 0 < scale < math.inf else math.inf
 
     stationarity = np.abs(products.w - problem.penalty.prox(products.w + v, 1.0))
     stationarity /= products.v_terms + np.abs(products.w) + 1e-300

@@ -74,6 +74,11 @@ class Columns:
     def spread(self) -> Array:
         return np.asarray(np.sqrt(np.maximum(self.size**2 - self.mean**2, 0)))
 
+    @cached_property
+    def variance(self) -> float:
+        """Of all X's entries together."""
+        return float(np.mean(self.spread**2) + np.var(self.mean + self.origin))
+
 
 def checked_columns(X: Matrix, names: inputs.Names, may_shift: bool) -> Columns:
     """Refuses non-finite values, which the columns' sums reveal at no further cost."""

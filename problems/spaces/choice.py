@@ -5,8 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
 from dualgap.problems.data.dataset import Dataset
 from dualgap.problems.kernels import functions
 from dualgap.problems.spaces.base import Space
@@ -50,8 +48,7 @@ class KernelChoice:
             return self
         gamma, columns = 1 / data.d, data.columns
         if self.gamma == "scale":
-            variance = float(np.mean(columns.spread**2) + np.var(columns.mean + columns.origin))
-            gamma = gamma / variance if variance > 0 else 1.0
+            gamma = gamma / columns.variance if columns.variance > 0 else 1.0
         return replace(self, gamma=gamma if math.isfinite(gamma) else 1.0)
 
     def space(self, data: Dataset) -> Space:

@@ -58,6 +58,9 @@ def test_the_search_has_scikit_learns_attributes(y, legacy, ratios):
         if isinstance(wanted, dict):
             assert list(mine) == list(wanted)
             mine, wanted = list(mine.values()), list(wanted.values())
+        if legacy and not ratios and name in ("scores_", "coefs_paths_"):
+            # scikit-learn 1.10 has an axis for its one default ratio.
+            mine, wanted = np.squeeze(mine), np.squeeze(wanted)
         assert np.shape(mine) == np.shape(wanted), name
         assert_allclose(mine, wanted, atol=2e-3, err_msg=name)
     assert ours.n_iter_.shape == peer.n_iter_.shape
