@@ -11,6 +11,8 @@ RANK_TOLERANCE = 1e-13  # singular values of the equilibrated data below this ar
 _MOST_ENTRIES = 1e8  # of wide data, which the factor holds densely
 # A squared Cholesky pivot below this share of its diagonal entry has too few digits left.
 _LEAST_PIVOT, _LEAST_SINGLE_PIVOT = 1e-11, 1e-5
+_DOUBTFUL_PIVOT = 1e-3  # below this, an H that may be singular has its least eigenvalue estimated
+_LEAST_EIGENVALUE = 1e-13  # of an equilibrated H, which rounding alone cannot explain
 _ALIASED_PIVOT = 1e-7  # a column with a smaller one may be a combination of the others
 _VECTORS_AT_ONCE = 32  # bounds the scores that are held
 
@@ -74,8 +76,13 @@ class Factor:
         lower, failed = lapack.dpotrf(H.T, lower=True, overwrite_a=True, clean=False)
         if failed or not (lower.diagonal() ** 2 > least_pivot * diagonal).all():
             return False
-        self._cholesky = lower
-        self.least_singular = float((lower.diagonal() / np.sqrt(diagonal)).min(initial=1.0))
+        least = float((lower.diagonal() / np.sqrt(diagonal)).min(initial=1.0))
+        if least**2 < _DOUBTFUL_PIVOT and not np.all(ridge):
+            # Without pivoting, earlier small pivots magnify the rounding left in a zero one.
+            equilibrated = np.tril(lower) / np.sqrt(diagonal)[:, None]
+            if not lapack.dpocon(equilibrated, 1.0, uplo="L")[0] > _LEAST_EIGENVALUE:
+                return False
+        self._cholesky, self.least_singular = lower, least
         return True
 
     def solve(self, gradient: Array) -> Array:

@@ -53,17 +53,17 @@ def test_the_search_has_scikit_learns_attributes(y, legacy, ratios):
         shared["l1_ratios"] = ratios
     ours = dg.LogisticRegressionCV(tol=1e-10, **shared).fit(X, y)
     peer = linear_model.LogisticRegressionCV(**SAGA, **shared).fit(X, y)
-    for name in ("Cs_", "C_", "scores_", "coefs_paths_", "coef_", "intercept_"):
+    for name in ("Cs_", "C_", "scores_", "coefs_paths_", "coef_", "intercept_", "n_iter_"):
         mine, wanted = getattr(ours, name), getattr(peer, name)
         if isinstance(wanted, dict):
             assert list(mine) == list(wanted)
             mine, wanted = list(mine.values()), list(wanted.values())
-        if legacy and not ratios and name in ("scores_", "coefs_paths_"):
+        if legacy and not ratios and name in ("scores_", "coefs_paths_", "n_iter_"):
             # scikit-learn 1.10 has an axis for its one default ratio.
             mine, wanted = np.squeeze(mine), np.squeeze(wanted)
         assert np.shape(mine) == np.shape(wanted), name
-        assert_allclose(mine, wanted, atol=2e-3, err_msg=name)
-    assert ours.n_iter_.shape == peer.n_iter_.shape
+        if name != "n_iter_":
+            assert_allclose(mine, wanted, atol=2e-3, err_msg=name)
     assert ours.score(X, y) == pytest.approx(peer.score(X, y), abs=1e-4)
     if ratios:
         assert_allclose(ours.l1_ratio_, peer.l1_ratio_)

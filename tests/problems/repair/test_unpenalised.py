@@ -129,3 +129,13 @@ def test_each_column_may_have_its_own_ridge(aliased):
     # At equal probabilities, diag p − ppᵀ is I/3 on steps that sum to zero.
     hessian = Hessian(rows_of(X), np.full((30, 3), 1 / 3), np.full(30, 3.0), ridge, True)
     np.testing.assert_allclose(H @ hessian.solve(H @ step), H @ step, atol=1e-9)
+
+
+def test_rounding_in_the_last_pivot_hides_no_separation():
+    """Four points have both labels, and leave a direction in which a fifth is separated."""
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(5, 4))
+        X[:, 3] = X[:, :3] @ rng.normal(size=3) + 1e-3 * rng.normal(size=5)
+        rows, y = X[[0, 1, 2, 3, 0, 1, 2, 3, 4]], [0] * 4 + [1] * 5
+        assert dg.solve(dg.Logistic(rows, y), "native").status != "optimal", seed
