@@ -17,6 +17,7 @@ from dualgap.benchmarks.tasks import Task
 
 _STATUS = Path("/proc/self/status")  # peak memory is reported on Linux only
 _SETUP_SECONDS = 300
+_NEVER_SHARED = ("adelie",)  # importing it binds a process, and all that it forks, to one core
 
 
 class Trial(NamedTuple):
@@ -68,7 +69,8 @@ def _context() -> Any:
         return multiprocessing.get_context("spawn")
     context = multiprocessing.get_context("forkserver")
     modules = [contender.module for contender in CONTENDERS if contender.installed]
-    context.set_forkserver_preload([__name__, "numba", *modules])
+    shared = [module for module in modules if module not in _NEVER_SHARED]
+    context.set_forkserver_preload([__name__, "numba", *shared])
     return context
 
 

@@ -46,7 +46,8 @@ def _at_no_cost(problem: Problem, best: Verdict, certified: bool) -> Point | Non
         return None
     if not best.certificate.primal < _NOISE * problem.cost.sum():
         return None
-    return Point(2 * np.where(free, best.coef, 0.0), 2 * best.intercept, 0 * best.beta)
+    scale = 2.0 if problem.data.offset is None else 1.0  # which clears the margins with room
+    return Point(scale * np.where(free, best.coef, 0.0), scale * best.intercept, 0 * best.beta)
 
 
 def _without_faint_support(problem: Problem, best: Verdict) -> Point | None:

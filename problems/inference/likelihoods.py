@@ -16,7 +16,7 @@ from dualgap.problems.losses.softmax import from_flows, own_class, probabilities
 from dualgap.problems.repair.contrasts import Curvature
 from dualgap.problems.support.arrays import Array, Matrix, dense
 
-_ILL_CONDITIONED = 1e-5  # below this singular value, a Gram matrix keeps under six digits
+_LEAST_SHARE = 1e-10  # a sum that cancels to less of its terms keeps under six digits
 _MOST_ENTRIES = 1 << 20  # of scores, held at once
 
 
@@ -31,21 +31,31 @@ class Likelihood(ABC):
 
     def filling(self, name: str, beta: Array, M: Array) -> Array:
         """Mᵀ(Σ ssᵀ)M, over the rows' scores s = β ⊗ z. `name` says which of `scores` this β is."""
+        outer = self._outer(name, beta)
+        filling = np.asarray(M.T @ outer @ M)
+        terms = (np.sqrt(outer.diagonal()) @ np.abs(M)) ** 2
+        if (filling.diagonal() >= _LEAST_SHARE * terms).all():
+            return filling
+        return self._summed_over_rows(beta, M)
+
+    def _outer(self, name: str, beta: Array) -> Array:
+        return self._summed_over_rows(beta, None)
+
+    def _summed_over_rows(self, beta: Array, M: Array | None) -> Array:
+        """Σ ssᵀ, with each score first multiplied by any M."""
         width = self.data.d + 1
-        height = max(_MOST_ENTRIES // len(M), 1)
-        whiten_first = self.information.least_singular < _ILL_CONDITIONED
+        height = max(_MOST_ENTRIES // (beta.shape[1] * width), 1)
 
         def on_block(block: Matrix, part: Array) -> Array:
-            filling = np.zeros((M.shape[1],) * 2 if whiten_first else (len(M),) * 2)
+            outer = np.zeros((beta.shape[1] * width if M is None else M.shape[1],) * 2)
             for start in range(0, len(part), height):
                 Z = with_ones(block[start : start + height], width)
                 scores = (part[start : start + height, :, None] * Z[:, None]).reshape(len(Z), -1)
-                scores = scores @ M if whiten_first else scores
-                filling += scores.T @ scores
-            return filling
+                scores = scores if M is None else scores @ M
+                outer += scores.T @ scores
+            return outer
 
-        filling = total(self.data.rows.map(on_block, beta))
-        return filling if whiten_first else np.asarray(M.T @ filling @ M)
+        return total(self.data.rows.map(on_block, beta))
 
     def cluster_scores(self) -> Array:
         """A row for each cluster: the sum of its rows' scores."""
@@ -102,10 +112,8 @@ class Binomial(Likelihood):
     def information_anywhere(self) -> Factor:
         return Factor(self.data.rows, self.data.weights, 0.0, self.data.fit_intercept)
 
-    def filling(self, name: str, beta: Array, M: Array) -> Array:
-        if self.information.least_singular < _ILL_CONDITIONED:
-            return super().filling(name, beta, M)
-        return np.asarray(M.T @ self._fillings[name] @ M)
+    def _outer(self, name: str, beta: Array) -> Array:
+        return np.asarray(self._fillings[name])
 
 
 class Categorical(Likelihood):

@@ -10,12 +10,16 @@ from sklearn.linear_model import LogisticRegression
 
 from dualgap.benchmarks import benchmark
 from dualgap.cli import main
+from dualgap.problems.support import cpus
 from tests.cli.loans import TABLE
 from tests.samples import blobs
 
 
 def test_a_users_contenders_are_judged_and_stopped(tmp_path):
+    cores = cpus.available()
+
     def newton(X, y, C, tol):
+        assert cpus.available() == cores  # no peer's import may take any from the others
         model = LogisticRegression(C=C, tol=tol, solver="newton-cholesky").fit(X, y)
         return model.coef_, model.intercept_
 
