@@ -65,7 +65,7 @@ def solve_quietly(
     threads: int | None = None,
     verbose: bool = False,
     trace: bool = False,
-    **options: Any,
+    **solver_options: Any,
 ) -> Solution:
     """`dualgap.solve` for a Problem, for callers that report the status themselves."""
     require_problem(problem)
@@ -76,7 +76,7 @@ def solve_quietly(
     if time_limit is not None:
         time_limit = arguments.number("time_limit", time_limit, infinite=True)
     start = None if warm_start is None else _starting_point(problem, warm_start)
-    steps, memory_mb = _route(problem, solver, form, start is not None, options)
+    steps, memory_mb = _route(problem, solver, form, start is not None, solver_options)
     progress = Progress(tol, bool(verbose))
     run = Run(problem, tol, max_iter, memory_mb, progress)
     with time_limited(time_limit), using_threads(threads):

@@ -174,6 +174,6 @@ def _lift(y: Array, cost: Array, f: Array, error: float | Array) -> float | None
     if (y[some] * f[some] * cost[some]).min() < 0:  # most data shows its overlap at a glance
         return None
     margins = y * f
-    margins -= 4 * error
+    margins -= 6 * error  # the check doubles its own bound, which can be 2.5 times this one
     worst = least(margins, cost)
     return _JUST_OVER / worst if worst > 0 else None
