@@ -119,7 +119,8 @@ class HardMargin(Hinge):
         self, y: Array, cost: Array, f: Array, error: float | Array,
         penalty: Callable[[float], float] | None,
     ) -> float:  # fmt: skip
-        scale = _lift(y, cost, f, error) or 1.0
+        # The check's interval can be five times this error, and inside it the loss is infinite.
+        scale = _lift(y, cost, f, 1.5 * error) or 1.0
         return max(scale, 1.0) if penalty is None else scale
 
 
@@ -174,6 +175,6 @@ def _lift(y: Array, cost: Array, f: Array, error: float | Array) -> float | None
     if (y[some] * f[some] * cost[some]).min() < 0:  # most data shows its overlap at a glance
         return None
     margins = y * f
-    margins -= 6 * error  # the check doubles its own bound, which can be 2.5 times this one
+    margins -= 4 * error
     worst = least(margins, cost)
     return _JUST_OVER / worst if worst > 0 else None

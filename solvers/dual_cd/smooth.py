@@ -77,7 +77,7 @@ class _Sweeps(Iterate):
         beta, cost = self.beta(), self.problem.cost
         # Each row's cost times its chance of a wrong class. Its loss is at least this.
         alpha = np.abs(beta) if beta.ndim == 1 else beta.max(axis=1)
-        h = alpha * (1 - alpha / (cost + 1e-300))
+        h = np.maximum(alpha * (1 - alpha / (cost + 1e-300)), 0)  # rounding can leave the box
         condition = 1 + float((h * h) @ self.records["curvature"] / (h.sum() + 1e-300))
         self.now["least_a"] = min(_DAMPING / math.sqrt(condition), _LEAST_MOMENTUM_A)
         return max(float(alpha.sum()) + self.squared_norm(beta) / 2, 1e-300)

@@ -102,6 +102,6 @@ def test_the_lp_finds_a_dummy_seen_in_one_class():
     assert reference.is_separated(reference.signed_rows(x[:5], y[:5], many=True))
 
 
-@pytest.mark.parametrize("seed", [20588, 105400, 125333, 131196, 214499])
+@pytest.mark.parametrize("seed", [20588, 105400, 125333, 131196, 214499, 236579])
 def test_a_seed_that_found_a_fault(seed):
     assert claims.check(cases.draw(seed)) in ("optimal", "separated", "inaccurate")
